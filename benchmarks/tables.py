@@ -1,13 +1,17 @@
 """Times `nextscreen recommend` and `nextscreen validate` on large tables: python -m benchmarks.tables [--scale N]."""
 
 import argparse
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
 
 PATIENTS, TESTS = 1_000_000, 1_000_000
 BLOCK_PATIENTS = 50_000
@@ -17,9 +21,6 @@ TESTS_PER_PATIENT = {"colorectal": 3.3, "breast": 4.7}  # in what `synth` makes
 
 def write_histories(path: Path, patients: int, most_tests: int) -> None:
     """Varied patients with 1 to `most_tests` yearly FITs, some of them bounds, and about 5% ending in a positive."""
-    import numpy as np
-    import polars as pl
-
     rng = np.random.default_rng(0)
     today = np.datetime64(AS_OF)
     with path.open("wb") as file:
@@ -44,26 +45,31 @@ def write_histories(path: Path, patients: int, most_tests: int) -> None:
 
 
 def measure(label: str, *arguments: object) -> None:
-    """Run the command as a user would. Exit status 1 is a gate that did not pass, which takes as long."""
+    """Run the command as a user would. Exit status 1 is a gate that did not pass, which takes as long.
+
+    Memory is the highest sum over its processes, counting the libraries that they share once.
+    """
     start = time.perf_counter()
     command = [sys.executable, "-m", "nextscreen", *map(str, arguments)]
     with tempfile.TemporaryFile() as log:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log).pid, 0)
+        process, peak, before = psutil.Popen(command, stdout=log, stderr=log), 0, os.times()
+        while process.poll() is None:
+            with suppress(psutil.Error):  # a process can end at any moment
+                children = (child.memory_info() for child in process.children(recursive=True))
+                peak = max(peak, process.memory_info().rss + sum(child.rss - child.shared for child in children))
+            time.sleep(0.05)
         log.seek(0)
         output = log.read().decode()
-    if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in output:
+    if process.returncode not in (0, 1) or "Traceback" in output:
         raise SystemExit(output)
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{label:<62} {wall:6.1f} s {cpu:6.1f} CPU-s {usage.ru_maxrss / 2**10:6.0f} MB", flush=True)
+    wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+    print(f"{label:<62} {wall:6.1f} s {cpu:6.1f} CPU-s {peak / 2**20:6.0f} MB", flush=True)
 
 
 def time_recommend(folder: Path, patients: int) -> None:
     for most_tests in (30, 3):
         table = folder / f"histories-{most_tests}.csv"
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        writer = multiprocessing.Process(target=write_histories, args=(table, patients, most_tests))
-        writer.start()
-        writer.join()
+        write_histories(table, patients, most_tests)
         label = f"recommend, {patients:,} patients with 1 to {most_tests} FITs, to CSV"
         out = folder / f"recall-{most_tests}.csv"
         measure(label, "recommend", table, "--programme", "colorectal", "--as-of", AS_OF, "--out", out)
@@ -76,6 +82,8 @@ def time_validate(folder: Path, programme: str, tests: int) -> None:
     subprocess.run(synth, check=True, capture_output=True)
     with table.open("rb") as file:
         rows = sum(1 for _ in file) - 1
+    advice = "recommend", table, "--programme", programme, "--out", folder / f"recall-{programme}.csv"
+    measure(f"recommend {programme}, {people:,} patients of `synth`, to CSV", *advice)
     measure(
         f"validate {programme}, {rows:,} tests", "validate", programme, "--cohort", table, "--out", folder / programme
     )

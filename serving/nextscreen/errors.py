@@ -20,6 +20,10 @@ class InputError(NextscreenError):
     def __str__(self) -> str:
         return f"{self.field}: {self.problem}"
 
+    def within(self, item: str) -> "InputError":
+        """The same fault, with the path of the item that holds the field."""
+        return type(self)(f"{item}.{self.field}", self.problem)
+
     def detached(self) -> "InputError":
         """A copy without a traceback. An error kept as a result would form a cycle with its frames, and so hold
         the whole input in memory until a full collection.

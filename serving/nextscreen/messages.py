@@ -1,9 +1,11 @@
 """Answers as the fields of the proto's messages."""
 
+from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from nextscreen import __version__
-from nextscreen.clinical.advice import Plan
+from nextscreen.clinical.advice import MOST_PLANS, Plan
 from nextscreen.clinical.programme import Programme
 from nextscreen.recommender import Answer, Recommender
 from nextscreen.v1 import screening_pb2 as pb
@@ -31,17 +33,22 @@ def is_overdue(answer: Answer) -> bool:
 
 def summary(answer: Answer) -> str:
     """The clinician's sentence. It fits a CDS Hooks card's 139 characters."""
-    action, months, due = answer.advice.plan
+    notice = EVALUATION_ONLY if answer.evaluation_only else ""
+    return f"{_headline(answer.advice.plan, answer.case.as_of)}: {answer.advice.reason.text}{notice}."
+
+
+@lru_cache(maxsize=MOST_PLANS)
+def _headline(plan: Plan, today: date) -> str:
+    action, months, due = plan
     if due is None:
         when = ""
     elif action == pb.ACTION_NO_SCREENING:
         when = f" until {due}"
-    elif due < answer.case.as_of:
+    elif due < today:
         when = f" overdue since {due}" if months else f" now, due since {due}"
     else:
-        when = f" due {due}" if due > answer.case.as_of else " now"
-    notice = EVALUATION_ONLY if answer.evaluation_only else ""
-    return f"{ACTION_WORDS[action]}{when}: {answer.advice.reason.text}{notice}."
+        when = f" due {due}" if due > today else " now"
+    return ACTION_WORDS[action] + when
 
 
 def response_fields(answer: Answer) -> dict[str, Any]:
@@ -82,6 +89,7 @@ def _options(programme: Programme[Any], outcomes: list[list[float]]) -> list[dic
     ]
 
 
+@lru_cache(maxsize=MOST_PLANS)
 def _plan_fields(plan: Plan) -> dict[str, Any]:
     fields: dict[str, Any] = {"action": ACTION_NAMES[plan.action]}
     if plan.interval_months is not None:

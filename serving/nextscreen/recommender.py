@@ -1,26 +1,23 @@
 """Puts a site's rules and bundles together. Every interface gets its advice here."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from nextscreen import live
 from nextscreen.bundle import Bundle
 from nextscreen.clinical.advice import Advice, Question
 from nextscreen.clinical.breast.rules import Breast
-from nextscreen.clinical.case import Case
+from nextscreen.clinical.case import Case, listed
 from nextscreen.clinical.colorectal.rules import Colorectal
 from nextscreen.clinical.dates import parse_date
-from nextscreen.clinical.programme import Programme
+from nextscreen.clinical.programme import MOST_QUESTIONS, Programme
 from nextscreen.errors import InputError
 from nextscreen.site import Site
 from nextscreen.v1 import screening_pb2 as pb
 
 PROGRAMMES: dict[str, Any] = {programme.name: programme for programme in (Colorectal, Breast)}
-MOST_INTENSIVE = 0
-POLICY_BATCH = 2048  # rows in one run of a policy
 
 
 class Answer(NamedTuple):
@@ -55,12 +52,8 @@ class Recommender:
                 live.require_passed_report(name, settings, bundle)
         digests = "".join(settings.digest for settings in site.programmes.values())
         self.site_version = hashlib.sha256(digests.encode()).hexdigest()[:12]
-        self._fixed_inputs = {
-            name: (
-                np.tile(np.array(programme.preference, np.float32), (POLICY_BATCH, 1)),
-                np.tile(programme.allowed, (POLICY_BATCH, 1)),
-            )
-            for name, programme in self.programmes.items()
+        self._sources = {
+            name: (each, self.site_version, name not in self.live) for name, each in self.programmes.items()
         }
 
     def recommend(self, requests: Sequence[pb.RecommendRequest | InputError]) -> list[Answer | InputError]:
@@ -84,30 +77,29 @@ class Recommender:
             patient.id,
             parse_date(patient.birth_date, "patient.birth_date"),
             patient.sex,
-            patient.conditions[:],
+            listed(patient.conditions, "patient.conditions"),
             self._programme(name).read_history(getattr(request, name)),
         )
 
     def advise(self, cases: Sequence[Case | InputError]) -> list[Answer | InputError]:
         """An answer or a refusal for each case. An error in place of a case is passed through."""
         results: list[Any] = list(cases)
-        waiting: dict[str, list[tuple[int, Case, Question]]] = {}
+        waiting: dict[str, list[int]] = defaultdict(list)
         for position, case in enumerate(cases):
             if isinstance(case, InputError):
                 continue
             try:
-                programme = self._programme(case.programme)
-                verdict = programme.assess(case)
+                verdict = results[position] = self._programme(case.programme).assess(case)
             except InputError as error:
                 results[position] = error.detached()
                 continue
             if isinstance(verdict, Question):
-                waiting.setdefault(case.programme, []).append((position, case, verdict))
+                waiting[case.programme].append(position)
             else:
-                results[position] = Answer(case, verdict, programme, self.site_version, case.programme not in self.live)
-        for name, questions in waiting.items():
-            for start in range(0, len(questions), POLICY_BATCH // 2):
-                self._ask_policy(name, questions[start : start + POLICY_BATCH // 2], results)
+                results[position] = Answer(case, verdict, *self._sources[case.programme])
+        for name, positions in waiting.items():
+            for start in range(0, len(positions), MOST_QUESTIONS):
+                self._ask_policy(name, cases, results, positions[start : start + MOST_QUESTIONS])
         return results
 
     def _programme(self, name: str) -> Programme[Any]:
@@ -115,17 +107,9 @@ class Recommender:
             raise InputError(name, "is not a programme that this site runs")
         return self.programmes[name]
 
-    def _ask_policy(self, name: str, questions: Sequence[tuple[int, Case, Question]], results: list[Any]) -> None:
-        programme, evaluation_only = self.programmes[name], name not in self.live
-        rows = [question.lowest for _, _, question in questions]
-        rows += [highest for _, _, (_, lowest, highest, _, _) in questions if highest and highest is not lowest]
-        preference, allowed = self._fixed_inputs[name]
-        actions, outcomes = programme.bundle.decide(rows, preference[: len(rows)], allowed[: len(rows)])
-        choices = actions.tolist()
-        upper_choices = iter(choices[len(questions) :])
-        for (position, case, question), choice, expected in zip(questions, choices, outcomes, strict=False):
-            upper = choice
-            if question.highest is not question.lowest:
-                upper = next(upper_choices) if question.highest else MOST_INTENSIVE
-            advice = programme.settle(case, question, choice, upper, expected)
-            results[position] = Answer(case, advice, programme, self.site_version, evaluation_only)
+    def _ask_policy(self, name: str, cases: Sequence[Any], results: list[Any], positions: list[int]) -> None:
+        """Replace the questions at `positions` of `results` by their answers."""
+        programme, site_version, evaluation_only = self._sources[name]
+        advised = programme.ask_policy([cases[at] for at in positions], [results[at] for at in positions])
+        for at, advice in zip(positions, advised, strict=True):
+            results[at] = Answer(cases[at], advice, programme, site_version, evaluation_only)

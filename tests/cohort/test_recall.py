@@ -1,12 +1,15 @@
 import json
+import os
 import zipfile
 from datetime import date
+from functools import partial
 
 import polars as pl
 import pytest
 
+from nextscreen.cohort import processes, reader, recall
 from nextscreen.cohort.recall import recommend_table
-from nextscreen.errors import InputError
+from nextscreen.errors import InputError, NextscreenError
 from nextscreen.messages import response_fields
 from nextscreen.recommender import Recommender
 from tests.support import TODAY, breast_request, colorectal_request, fit
@@ -103,6 +106,33 @@ def test_a_patient_with_a_bad_row_gets_no_advice_from_the_others(advise):
 
 def test_a_table_of_nothing_but_bad_rows_lists_them(advise):
     assert [answer["error"]["field"] for answer in advise(f"{HEADER}\na,{LOW[:-4]}\n")] == ["fit_unit"]
+
+
+def test_several_processes_print_and_list_what_one_does(saved, site_with, tmp_path, monkeypatch, capsys):
+    rows = (f"p{n % 37},1965-04-02,F,{2026 - n // 37}-01-{n % 35:02},{n % 23},ug/g" for n in range(100))
+    table, outputs = saved("\n".join([HEADER, *rows])), []
+    monkeypatch.setattr(reader, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(recall, "PATIENTS_WORTH_A_PROCESS", 1)
+    for workers in (1, 2):
+        monkeypatch.setattr(recall, "default_workers", partial(int, workers))
+        out = tmp_path / f"recall-{workers}.csv"
+        assert recommend_table(table, "colorectal", site_with(), AS_OF, out, as_json=True) == 2
+        outputs.append((capsys.readouterr().out, out.read_text()))
+    assert outputs[0] == outputs[1]
+    assert [json.loads(line)["patient_id"] for line in outputs[1][0].splitlines()] == [f"p{n}" for n in range(37)]
+
+
+def test_a_process_that_dies_is_an_error_and_not_a_shorter_list():
+    with pytest.raises(NextscreenError, match="stopped before the table was done"):
+        list(processes.in_order(partial(partial, os._exit), [(9,)], 2))
+
+
+def test_a_value_that_overflows_in_conversion_refuses_only_its_patient(saved, site_with, capsys):
+    site = site_with()
+    site = site.model_copy(update={"colorectal": site.colorectal.model_copy(update={"ng_ml_factor": 10.0})})
+    table = saved(f"{HEADER}\na,{LOW}\nb,1965-04-02,F,2026-03-10,1e308,ng/mL\n")
+    recommend_table(table, "colorectal", site, AS_OF, None, as_json=True)
+    assert ["error" in json.loads(line) for line in capsys.readouterr().out.splitlines()] == [False, True]
 
 
 def test_the_recall_list_puts_the_most_pressing_first(saved, site_with, tmp_path):

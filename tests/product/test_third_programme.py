@@ -23,7 +23,7 @@ def test_a_third_programme_is_learned_gated_and_served_by_the_shared_parts(tmp_p
 
     today = date(2026, 3, 12)
     cases = [
-        Case("toy", today, "p", date(1970, 1, 1), pb.SEX_MALE, conditions, toy.History([(today, marker)]))
+        Case("toy", today, "p", date(1970, 1, 1), pb.SEX_MALE, conditions, toy.History([(today, marker, "toy")]))
         for marker, conditions in [(0.2, []), (0.8, []), (1.5, []), (0.2, [pb.CONDITION_SYMPTOMS])]
     ]
     responses = [pb.RecommendResponse(**response_fields(answer)) for answer in Recommender(site).advise(cases)]

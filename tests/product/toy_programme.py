@@ -6,6 +6,7 @@ import numpy as np
 
 from nextscreen.clinical import advice as why
 from nextscreen.clinical.advice import REVIEW, Advice, Question, Reason
+from nextscreen.clinical.case import in_order
 from nextscreen.clinical.programme import Programme
 from nextscreen.site import Site
 from nextscreen.site.base import ProgrammeSettings
@@ -18,7 +19,7 @@ FEATURES, ACTIONS, OBJECTIVES = ["marker"], ["test_12", "test_24"], ["cases_foun
 
 
 class History(NamedTuple):
-    results: list  # (date, marker)
+    results: list  # (date, marker, path in the request)
 
 
 class ToySettings(ProgrammeSettings):
@@ -46,11 +47,11 @@ class Toy(Programme):
             return ruled
         if not case.history.results:
             return self.test_now(case, why.FIRST_TEST)
-        day, marker = max(case.history.results)
+        day, marker, path = in_order(case.history.results, case)[-1]
         if marker >= 1:
-            return Advice(REVIEW, Reason("HIGH_MARKER", "the marker is high"), ["toy.results"])
+            return Advice(REVIEW, Reason("HIGH_MARKER", "the marker is high"), [path])
         row = (marker,)
-        return Question(day, row, row, ["toy.results"])
+        return Question(day, row, row, [path])
 
 
 class ToySimulator:

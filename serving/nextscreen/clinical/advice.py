@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     due_date: date | None = None
 
 
+MOST_PLANS = 2**12  # whose dates are kept worked out or spelt: last tests fall on few days, and calendars are slow
 REVIEW = Plan(pb.ACTION_CLINICIAN_REVIEW)
 NO_SCREENING = Plan(pb.ACTION_NO_SCREENING)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from nextscreen.clinical.dates import age_on
 from nextscreen.errors import InputError, LimitError
@@ -16,9 +16,12 @@ YEARS = range(1900, 2200)
 _SEXES = frozenset(pb.Sex.values()) - {pb.SEX_UNSPECIFIED}
 _CONDITIONS = frozenset(pb.Condition.values()) - {pb.CONDITION_UNSPECIFIED}
 
+Item = TypeVar("Item")
+Test = TypeVar("Test", bound=tuple[Any, ...])  # an item of a history: its date first and its request path last
+
 
 class Case(NamedTuple):
-    """Codes are the proto's enum numbers. `history` is the programme's own History."""
+    """Codes are the proto's enum numbers. `history` is the programme's own History, a tuple of lists of tests."""
 
     programme: str
     as_of: date
@@ -41,18 +44,29 @@ def checked_age(case: Case) -> int:
     if len(case.patient_id) > MAX_ID_CHARACTERS:
         raise LimitError("patient.id", f"is longer than the limit of {MAX_ID_CHARACTERS} characters")
     if case.conditions:
-        check_length(case.conditions, "patient.conditions")
         for index, condition in enumerate(case.conditions):
             if condition not in _CONDITIONS:
                 raise InputError(f"patient.conditions[{index}]", "is not a known condition")
     return age
 
 
-def check_length(items: Sequence[object], field: str) -> None:
+def listed(items: Sequence[Item], field: str) -> Sequence[Item]:
+    """A repeated field within its limit, as a list, which iterates faster than protobuf's container."""
     if len(items) > MAX_HISTORY:
         raise LimitError(field, f"has more than the limit of {MAX_HISTORY} items")
+    return items[:]
 
 
-def impossible_date(day: date, case: Case, item: str) -> InputError:
-    """The error for a test that is dated outside the patient's life so far."""
-    return InputError(f"{item}.date", "is after as_of" if day > case.as_of else "is before patient.birth_date")
+def item_paths(field: str) -> tuple[str, ...]:
+    """`field[0]`, `field[1]` and so on, spelt once and not on every call."""
+    return tuple(f"{field}[{index}]" for index in range(MAX_HISTORY))
+
+
+def in_order(tests: Sequence[Test], case: Case) -> list[Test]:
+    """Oldest first. Each must be dated within the patient's life so far."""
+    ordered = sorted(tests)
+    if ordered and ordered[0][0] < case.birth_date:
+        raise InputError(f"{ordered[0][-1]}.date", "is before patient.birth_date")
+    if ordered and ordered[-1][0] > case.as_of:
+        raise InputError(f"{ordered[-1][-1]}.date", "is after as_of")
+    return ordered

@@ -1,11 +1,10 @@
 """What screening programmes have in common: exclusions, ages, and turning a policy's choice into a date."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import filterfalse
-from operator import le
+from itertools import chain
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from nextscreen.bundle import Bundle
 from nextscreen.clinical import advice as why
-from nextscreen.clinical.advice import NO_SCREENING, REVIEW, Advice, Plan, Question, Reason
+from nextscreen.clinical.advice import MOST_PLANS, NO_SCREENING, REVIEW, Advice, Plan, Question, Reason
 from nextscreen.clinical.case import Case, checked_age
 from nextscreen.clinical.dates import add_months, age_on, birthday
 from nextscreen.site.base import ProgrammeSettings
@@ -23,6 +22,8 @@ Settings = TypeVar("Settings", bound=ProgrammeSettings)
 
 AGE = ("patient.birth_date",)
 CONDITIONS = ("patient.conditions",)
+MOST_INTENSIVE = 0
+MOST_QUESTIONS = 1024
 
 
 class Programme(ABC, Generic[Settings]):
@@ -41,13 +42,13 @@ class Programme(ABC, Generic[Settings]):
         self.preference = tuple(preference)
         self.guideline_months = min(settings.guideline_interval_months, settings.longest_interval_months)
         self._guideline_choice = self.choices.index((self.test, self.guideline_months))
-        self._lows = [feature.low for feature in bundle.manifest.features]
-        self._highs = [feature.high for feature in bundle.manifest.features]
+        self._lows, self._highs = np.array([(feature.low, feature.high) for feature in bundle.manifest.features]).T
+        self._preferences = np.tile(np.array(preference, np.float32), (2 * MOST_QUESTIONS, 1))
+        self._masks = np.tile(allowed, (2 * MOST_QUESTIONS, 1))
 
-    @staticmethod
     @abstractmethod
-    def read_history(message: Any) -> Any:
-        """The programme's History from its proto message."""
+    def read_history(self, message: Any) -> Any:
+        """The programme's History from its proto message, with each test checked on its own."""
 
     @abstractmethod
     def apply_rules(self, case: Case, age: int) -> Advice | Question:
@@ -55,17 +56,33 @@ class Programme(ABC, Generic[Settings]):
 
     def assess(self, case: Case) -> Advice | Question:
         result = self.apply_rules(case, checked_age(case))
-        if pb.CONDITION_DECEASED in case.conditions:
-            return Advice(NO_SCREENING, why.DECEASED, CONDITIONS)
-        if isinstance(result, Question) and not self._was_trained_on(result):
-            return self._without_policy(case, result)
-        return result
+        return Advice(NO_SCREENING, why.DECEASED, CONDITIONS) if pb.CONDITION_DECEASED in case.conditions else result
 
-    def settle(
+    def ask_policy(self, cases: Sequence[Case], questions: Sequence[Question]) -> Iterator[Advice]:
+        """Advice on each question, from one run of the policy. There may be up to MOST_QUESTIONS."""
+        rows = [question.lowest for question in questions]
+        rows += [each.highest for each in questions if each.highest and each.highest is not each.lowest]
+        features = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
+        trained = ((self._lows <= features) & (features <= self._highs)).all(axis=1).tolist()
+        actions, outcomes = self.bundle.decide(features, self._preferences[: len(rows)], self._masks[: len(rows)])
+        choices, upper_row = actions.tolist(), len(questions)
+        for row, question in enumerate(questions):
+            at_highest, covered = choices[row], trained[row]
+            if question.highest is None:
+                at_highest = MOST_INTENSIVE
+            elif question.highest is not question.lowest:
+                at_highest, covered = choices[upper_row], covered and trained[upper_row]
+                upper_row += 1
+            if covered:
+                yield self._settle(cases[row], question, choices[row], at_highest, outcomes[row])
+            else:
+                yield self._without_policy(cases[row], question)
+
+    def _settle(
         self, case: Case, question: Question, at_lowest: int, at_highest: int, outcomes: NDArray[np.float32]
     ) -> Advice:
         """Advice from the policy's choices at both ends of a question."""
-        choice = min(max(self._guideline_choice, at_highest), at_lowest)
+        choice = at_lowest if at_lowest == at_highest else min(max(self._guideline_choice, at_highest), at_lowest)
         if not self.allowed[choice]:  # the graph masks its actions, but the rule must not rest on that
             return self._without_policy(case, question)
         action, months = self.choices[choice]
@@ -120,8 +137,9 @@ class Programme(ABC, Generic[Settings]):
 
     def ignored_inputs(self, case: Case, advice: Advice) -> list[str]:
         """Paths of the history's items, and of conditions, that did not count."""
-        paths = _history_paths(self.name, case.history._fields, tuple(map(len, case.history)))
-        return list(filterfalse(set(advice.used).__contains__, paths + CONDITIONS if case.conditions else paths))
+        used = set(advice.used)
+        paths = [test[-1] for tests in case.history for test in tests if test[-1] not in used]
+        return [*paths, *CONDITIONS] if case.conditions and CONDITIONS[0] not in used else paths
 
     def _without_policy(self, case: Case, question: Question) -> Advice:
         advice = self.follow_guideline(case, question.last_test, why.OUTSIDE_TRAINING, question.used, question.flags)
@@ -129,19 +147,12 @@ class Programme(ABC, Generic[Settings]):
         return advice
 
     def _schedule(self, case: Case, action: int, months: int, last_test: date) -> Plan:
-        due = add_months(last_test, months)
-        if action == self.test and age_on(due, case.birth_date) > self.settings.last_age:
-            return NO_SCREENING
-        return Plan(action, months, due)
-
-    def _was_trained_on(self, question: Question) -> bool:
-        return all(map(le, self._lows, question.lowest)) and all(
-            map(le, question.highest or question.lowest, self._highs)
-        )
+        plan = _plan(action, months, last_test)
+        assert plan.due_date
+        too_old = action == self.test and age_on(plan.due_date, case.birth_date) > self.settings.last_age
+        return NO_SCREENING if too_old else plan
 
 
-@lru_cache(maxsize=256)
-def _history_paths(programme: str, fields: tuple[str, ...], counts: tuple[int, ...]) -> tuple[str, ...]:
-    """Request paths such as `colorectal.fit_results[0]`, spelt once and not on every call."""
-    lists = zip(fields, counts, strict=True)
-    return tuple(f"{programme}.{field}[{index}]" for field, count in lists for index in range(count))
+@lru_cache(maxsize=MOST_PLANS)
+def _plan(action: int, months: int, last_test: date) -> Plan:
+    return Plan(action, months, add_months(last_test, months))

@@ -8,6 +8,7 @@ import csv
 import itertools
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -167,7 +168,7 @@ def _encode(
         raise LimitError("cohort", f"has more than {MOST_COLUMNS} columns")
     encoders = [_Encoder(heading) for heading in headings if heading.ours or subgroups]
     rows = 0
-    for block in blocks:
+    for block in _read_ahead(iter(blocks)):
         rows += block.height
         if rows > MOST_ROWS:
             raise LimitError("cohort", f"has more than {MOST_ROWS:,} rows")
@@ -175,6 +176,15 @@ def _encode(
             encoder.add(block.to_series(encoder.heading.position))
         encoders = [each for each in encoders if each.heading.ours or each.distinct <= MOST_SUBGROUP_SPELLINGS]
     return [encoder.finish() for encoder in encoders], [heading.title for heading in headings if not heading.ours]
+
+
+def _read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same blocks, each read on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 class _Encoder:
@@ -186,17 +196,19 @@ class _Encoder:
         self._categories = pl.Categories.random()
         # Polars forgets the categories when their last series goes, so one is kept. It gives blanks the code 0.
         self._blank = pl.Series([""], dtype=pl.Categorical(self._categories))
-        self._codes: list[NDArray[np.unsignedinteger]] = [np.empty(0, np.uint8)]
+        self._codes: NDArray[np.unsignedinteger] = np.empty(0, np.uint8)
 
     def add(self, text: pl.Series) -> None:
         codes = text.cast(self._blank.dtype).to_physical().fill_null(0).to_numpy()
         self.distinct = max(self.distinct, int(codes.max(initial=0)) + 1)
-        self._codes.append(codes.astype(np.min_scalar_type(self.distinct)))
+        self._codes = self._codes.astype(np.min_scalar_type(self.distinct), copy=False)
+        filled = self._codes.size
+        self._codes.resize(filled + codes.size, refcheck=False)  # in place: joining blocks would double the memory
+        self._codes[filled:] = codes
 
     def finish(self) -> Column:
-        codes, self._codes = np.concatenate(self._codes), []
         # ="007" is how exports keep Excel from dropping leading zeros.
         text = self._categories.to_series().str.normalize("NFKC").str.strip_chars(" \t\n\r\0\ufeff\u200b")
         text = text.str.replace(r'^=?"(.*)"$', "$1")
         values = pl.select(pl.when(~text.str.to_lowercase().is_in(BLANKS)).then(text)).to_series()
-        return Column(self.heading, values, codes)
+        return Column(self.heading, values, self._codes)

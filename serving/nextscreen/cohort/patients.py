@@ -17,7 +17,8 @@ DOUBT_TYPES = {"index": pl.UInt32, "patient": pl.UInt32, "cause": pl.String}
 def number_patients(ids: Column) -> tuple[pl.Series, NDArray[np.int32]]:
     """The distinct ids in the file's order, and each row's place among them, or -1 where it has no id."""
     first_row = np.zeros(ids.values.len(), np.int32)
-    first_row[ids.codes[::-1]] = np.arange(ids.codes.size, dtype=np.int32)[::-1]  # the last write stays
+    runs = np.flatnonzero(np.append(True, ids.codes[1:] != ids.codes[:-1])[: ids.codes.size])[::-1]
+    first_row[ids.codes[runs]] = runs  # the last write stays
     place = pl.when(pl.col("id").is_not_null()).then(pl.col("first_row").min().over("id")).rank("dense")
     numbered = pl.DataFrame({"id": ids.values, "first_row": first_row}).select("id", place=place.cast(pl.Int32) - 1)
     distinct = numbered.drop_nulls().unique("place").sort("place")["id"]

@@ -19,7 +19,8 @@ from nextscreen.cohort.write import INVENTED_ID_PREFIX
 from nextscreen.errors import InputError
 from nextscreen.site import Site
 
-CHUNK_ROWS = 250_000
+CHUNK_ROWS = 400_000
+ROWS_PER_PATIENT = 20  # a patient's answer takes about as much memory as this many rows
 PROBLEM_TYPES = {
     "patient": pl.UInt32,
     "row": pl.UInt32,
@@ -87,8 +88,9 @@ class CohortFile:
     def chunks(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """The sound patients' rows, and the other patients' problems. Every patient is in one of them."""
         order = pl.Series(self._patient).arg_sort().to_numpy()
-        ends = np.cumsum(np.bincount(self._patient + 1))  # ends[0] counts the rows that have no patient
-        cuts = np.unique([*ends[np.searchsorted(ends, np.arange(ends[0], ends[-1], CHUNK_ROWS))], ends[-1]])
+        ends = np.searchsorted(self._patient[order], np.arange(self.patient_ids.len() + 1, dtype=np.int32))
+        loads = ends - ends[0] + ROWS_PER_PATIENT * np.arange(len(ends))  # ends[0] counts the rows without a patient
+        cuts = np.unique([*ends[np.searchsorted(loads, np.arange(0, loads[-1], CHUNK_ROWS))], ends[-1]])
         waiting = self._doubts()
         for index in np.split(order, cuts)[1:-1]:
             frame, problems = self._checked(index)
@@ -125,8 +127,8 @@ class CohortFile:
     @staticmethod
     def _failures(frame: pl.DataFrame, checks: list[rows.Check]) -> pl.DataFrame:
         found = [pl.DataFrame(schema=PROBLEM_TYPES)]
-        for column, failed, cause in checks:
-            at_fault = frame.select(failed).to_series()
+        faults = frame.select(failed.alias(str(number)) for number, (_, failed, _) in enumerate(checks))
+        for (column, _, cause), at_fault in zip(checks, faults, strict=True):
             if at_fault.any():
                 text = pl.lit(cause) if isinstance(cause, str) else cause
                 found.append(

@@ -3,24 +3,27 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import date
+from functools import partial
 from heapq import merge
-from itertools import islice
+from itertools import islice, starmap
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 import polars as pl
 
 from nextscreen.clinical.case import Case
-from nextscreen.cohort.cases import cases, without_cycle_collection
+from nextscreen.cohort import processes
+from nextscreen.cohort.cases import cases, split, without_cycle_collection
 from nextscreen.cohort.reader import CohortFile
 from nextscreen.cohort.write import check_destination, write_table
 from nextscreen.errors import InputError
 from nextscreen.messages import ACTION_WORDS, is_overdue, printable, response_fields, summary
 from nextscreen.recommender import Answer, Recommender
+from nextscreen.service.cpus import default_workers
 from nextscreen.site import Site
 from nextscreen.v1 import screening_pb2 as pb
 
@@ -33,7 +36,9 @@ URGENCY = {
     ACTION_WORDS[pb.ACTION_NO_SCREENING]: 4,
 }
 ROUTINE = 3
-SLICE = 1000  # patients whose answers exist at once: few enough to stay in the processor's cache
+SLICE = 250  # patients whose answers exist at once: few enough to stay in the processor's cache
+PATIENTS_WORTH_A_PROCESS = 50_000  # starting one takes about as long as advising them
+MOST_PROCESSES = 4  # the reader feeds no more
 REFUSALS_SHOWN = 10  # on the terminal, when the advice goes elsewhere
 RECALL_TYPES = {
     "patient_id": pl.String,
@@ -62,57 +67,83 @@ class Refusal(NamedTuple):
     message: str
 
 
+class Part(NamedTuple):
+    """What a chunk of patients adds to the output."""
+
+    printed: str
+    recall: pl.DataFrame
+    refusals: list[Refusal]  # the first few
+    actions: Counter[str]
+
+
 def recommend_table(path: Path, programme: str, site: Site, as_of: date, out: Path | None, as_json: bool) -> int:
-    """Advise on every patient of a table. Returns the exit code: 2 if any got no advice."""
+    """Advise on every patient of a table, in the file's order. Returns the exit code: 2 if any got no advice."""
     if out:
         check_destination(out)
-    recommender = Recommender(site)
-    parts = []
+    start = partial(Adviser, site, programme, as_of, _json_line if as_json else None if out else _text_line, bool(out))
+    adviser, table = start(), CohortFile(path, programme, site, as_of)
+    if table.unused:
+        print(f"note: these columns were not used: {printable(', '.join(table.unused))}", file=sys.stderr)
+    count = min(default_workers(), MOST_PROCESSES, table.patient_ids.len() // PATIENTS_WORTH_A_PROCESS)
+    chunks = ((*split(rows), problems) for rows, problems in table.chunks())
+    parts = processes.in_order(start, chunks, count) if count > 1 else starmap(adviser, chunks)
+    del table  # its memory is free for the recall list once the last chunk is out
+    recall: list[pl.DataFrame] = []
     actions: Counter[str] = Counter()
-    with without_cycle_collection():
-        for results in _results(path, recommender, programme, as_of):
-            if as_json:
-                sys.stdout.buffer.writelines(map(_json_line, results))
-            elif not out:
-                sys.stdout.writelines(map(_text_line, results))
-            if out:
-                columns = zip(*map(_recall_row, results), strict=True)
-                parts.append(pl.DataFrame(dict(zip(RECALL_TYPES, columns, strict=True)), RECALL_TYPES))
-            if as_json or out:
-                refusals = [each for each in results if isinstance(each, Refusal)]
-                sys.stderr.writelines(map(_text_line, refusals[: max(REFUSALS_SHOWN - actions[NO_ADVICE], 0)]))
-            actions.update(map(_action, results))
+    for part in parts:
+        if as_json:  # UTF-8 on any terminal
+            sys.stdout.buffer.write(part.printed.encode())
+        else:
+            sys.stdout.write(part.printed)
+        if as_json or out:
+            sys.stderr.writelines(map(_text_line, part.refusals[: max(REFUSALS_SHOWN - actions[NO_ADVICE], 0)]))
+        recall.append(part.recall)
+        actions += part.actions
     if out:
-        write_table(_recall_list(pl.concat(parts), recommender, programme, as_of), out)
+        write_table(_recall_list(pl.concat(recall), adviser.recommender, programme, as_of), out)
     counts = "; ".join(f"{action}: {count:,}" for action, count in sorted(actions.items()))
     print(f"{counts}.{f' Wrote {out}.' if out else ''}", file=sys.stderr)
     return 2 if actions[NO_ADVICE] else 0
 
 
-def _action(result: Answer | Refusal) -> str:
-    return ACTION_WORDS[result.advice.plan.action] if isinstance(result, Answer) else NO_ADVICE
+class Adviser:
+    """Turns chunks of a table into parts of the output."""
 
+    def __init__(
+        self, site: Site, programme: str, as_of: date, line: Callable[[Answer | Refusal], str] | None, recall: bool
+    ) -> None:
+        self.recommender = Recommender(site)
+        self._programme, self._as_of, self._line, self._recall = programme, as_of, line, recall
 
-def _results(path: Path, recommender: Recommender, programme: str, as_of: date) -> Iterator[Sequence[Answer | Refusal]]:
-    """Chunks of results, in the order in which the file first names the patients."""
-    table = CohortFile(path, programme, recommender.site, as_of)
-    if table.unused:
-        print(f"note: these columns were not used: {printable(', '.join(table.unused))}", file=sys.stderr)
-    for rows, problems in table.chunks():
-        results = _advised(cases(rows, programme, recommender.site, as_of), recommender)
-        if problems.height:
-            numbered = zip(rows["patient"].unique().sort(), results, strict=True)
-            bad = sorted(_bad_rows(problems), key=itemgetter(0))
-            results = map(itemgetter(1), merge(numbered, bad, key=itemgetter(0)))
-        while part := list(islice(results, SLICE)):
-            yield part
+    def __call__(self, patients: pl.DataFrame, tests: pl.DataFrame, problems: pl.DataFrame) -> Part:
+        lines: list[str] = []
+        listed: list[tuple[Any, ...]] = []
+        refusals: list[Refusal] = []
+        with without_cycle_collection():
+            for result in self._results(patients, tests, problems):
+                listed.append(_recall_row(result))
+                if self._line:
+                    lines.append(self._line(result))
+                if isinstance(result, Refusal):
+                    refusals.append(result)
+            columns = dict(zip(RECALL_TYPES, zip(*listed, strict=True), strict=True))
+        recall = pl.DataFrame(columns if self._recall else None, RECALL_TYPES)
+        return Part("".join(lines), recall, refusals[:REFUSALS_SHOWN], Counter(columns["action"]))
 
+    def _results(
+        self, patients: pl.DataFrame, tests: pl.DataFrame, problems: pl.DataFrame
+    ) -> Iterator[Answer | Refusal]:
+        results = self._advised(cases(patients, tests, self._programme, self.recommender.site, self._as_of))
+        if problems.is_empty():
+            return results
+        numbered = zip(patients["patient"], results, strict=True)
+        bad = sorted(_bad_rows(problems), key=itemgetter(0))
+        return map(itemgetter(1), merge(numbered, bad, key=itemgetter(0)))
 
-def _advised(asked: list[Case], recommender: Recommender) -> Iterator[Answer | Refusal]:
-    for start in range(0, len(asked), SLICE):
-        part = asked[start : start + SLICE]
-        for case, answer in zip(part, recommender.advise(part), strict=True):
-            yield _refusal(case.patient_id, answer) if isinstance(answer, InputError) else answer
+    def _advised(self, asked: Iterator[Case]) -> Iterator[Answer | Refusal]:
+        while part := list(islice(asked, SLICE)):
+            for case, answer in zip(part, self.recommender.advise(part), strict=True):
+                yield _refusal(case.patient_id, answer) if isinstance(answer, InputError) else answer
 
 
 def _refusal(patient_id: str, error: InputError) -> Refusal:
@@ -136,14 +167,16 @@ def _text_line(result: Answer | Refusal) -> str:
     return f"{printable(result.patient_id or '(no id)')}: No advice: {printable(result.message)}.\n"
 
 
-def _json_line(result: Answer | Refusal) -> bytes:
+def _json_line(result: Answer | Refusal) -> str:
     if isinstance(result, Answer):
-        return orjson.dumps(response_fields(result), option=orjson.OPT_APPEND_NEWLINE)
-    error = {"code": "INVALID_ARGUMENT", "field": result.column, "message": result.message}
-    return orjson.dumps({"error": error, "patient_id": result.patient_id or ""}, option=orjson.OPT_APPEND_NEWLINE)
+        fields = response_fields(result)
+    else:
+        error = {"code": "INVALID_ARGUMENT", "field": result.column, "message": result.message}
+        fields = {"error": error, "patient_id": result.patient_id or ""}
+    return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE).decode()
 
 
-def _recall_row(result: Answer | Refusal) -> tuple[object, ...]:
+def _recall_row(result: Answer | Refusal) -> tuple[Any, ...]:
     if isinstance(result, Refusal):
         return result.patient_id, NO_ADVICE, None, None, None, "BAD_INPUT", result.message, None, None
     advice = result.advice

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from nextscreen.clinical.case import MAX_HISTORY, MAX_ID_CHARACTERS, OLDEST_AGE
-from nextscreen.clinical.colorectal.history import micrograms_per_gram
+from nextscreen.clinical.colorectal.results import micrograms_per_gram
 from nextscreen.clinical.dates import DAYS_PER_YEAR
 from nextscreen.cohort.columns import RISKS, TEST_DATE
 from nextscreen.cohort.meanings import KEYWORDS
@@ -15,20 +15,20 @@ from nextscreen.site import Site
 
 Check = tuple[str, pl.Expr, str | pl.Expr]  # column, the rows at fault, cause
 
-_COMMON_TYPES: dict[str, pl.DataType] = {
+PATIENT_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("birth_date", "diagnosis_date", "last_followup_date", "death_date"), pl.Date()),
     "sex": pl.Enum(list(KEYWORDS["sex"])),
     "conditions": pl.UInt32(),
 }
 TYPES: dict[str, dict[str, pl.DataType]] = {
     "colorectal": {
-        **_COMMON_TYPES,
+        **PATIENT_TYPES,
         **dict.fromkeys(("fit_date", "colonoscopy_date"), pl.Date()),
         "fit_value": pl.Float64(),
         **{name: pl.Enum(list(KEYWORDS[name])) for name in ("fit_comparator", "fit_result", "colonoscopy_finding")},
     },
     "breast": {
-        **_COMMON_TYPES,
+        **PATIENT_TYPES,
         "exam_date": pl.Date(),
         **dict.fromkeys(RISKS, pl.Float64()),
         **{name: pl.Enum(list(KEYWORDS[name])) for name in ("risk_model", "density", "birads", "cancer_type")},
@@ -138,7 +138,7 @@ def _converted(
     value: float, in_cell: str | None, in_column: str | None, factor: float | None
 ) -> tuple[float | None, str | None]:
     try:
-        readings = {micrograms_per_gram(value, unit, factor, "") for unit in (in_cell, in_column) if unit}
+        readings = {micrograms_per_gram(value, unit, factor) for unit in (in_cell, in_column) if unit}
     except InputError as error:
         return None, error.problem
     if len(readings) == 1:
@@ -160,6 +160,7 @@ def _colorectal_checks() -> list[Check]:
         ("fit_value", (dated & ~reported) | (pl.col("fit_comparator").is_not_null() & ~valued), "is empty"),
         ("fit_value", pl.col("disagrees"), "contradicts fit_result or fit_comparator"),
         ("fit_value", (pl.col("fit_comparator") == "<") & (pl.col("fit_value") == 0), "is below zero"),
+        ("fit_value", pl.col("fit_value").is_infinite(), "is not a number"),
         ("fit_unit", pl.col("unit_problem").is_not_null(), pl.col("unit_problem")),
         ("colonoscopy_date", undated_finding, "is empty"),
     ]

@@ -3,7 +3,7 @@
 import re
 from typing import ClassVar
 
-from nextscreen.clinical.colorectal.history import PER_GRAM, PER_MILLILITRE
+from nextscreen.clinical.colorectal.results import PER_GRAM, PER_MILLILITRE
 from nextscreen.fhir.reader import RESULT_WINDOW_DAYS, Reader, Test
 from nextscreen.fhir.resources import Procedure, Quantity
 from nextscreen.fhir.words import Topic

@@ -22,7 +22,7 @@ from nextscreen.service.together import Together
 from nextscreen.site import Site
 from nextscreen.v1 import screening_pb2 as pb
 
-BATCH_SLICE = 50
+BATCH_SLICE = 125
 
 
 class Service:

@@ -109,16 +109,10 @@ def observe(
     values = _features(
         float(person.age),
         float(life.male),
-        person.hb_last,
-        person.hb_previous,
-        person.hb_earlier,
-        min(person.age - person.previous_fit_age, clinical.NEVER),
-        min(person.age - person.earlier_fit_age, clinical.NEVER),
-        min(person.age - person.colonoscopy_age, clinical.NEVER),
-        rules.cutoff,
-        float(rules.last_age),
-        float(rules.longest_interval_months),
-        float(rules.pause_years),
+        (person.hb_last, person.hb_previous, person.hb_earlier),
+        (0.0, person.age - person.previous_fit_age, person.age - person.earlier_fit_age),
+        person.age - person.colonoscopy_age,
+        (rules.cutoff, float(rules.last_age), float(rules.longest_interval_months), float(rules.pause_years)),
     )
     for column in range(len(values)):
         features[column] = values[column]

@@ -1,7 +1,7 @@
 """The breast rules that no preference can override, in the order in which they apply (USPSTF 2024)."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import ClassVar
 
 from nextscreen.bundle import Bundle
@@ -9,8 +9,8 @@ from nextscreen.clinical import advice as why
 from nextscreen.clinical.advice import NO_SCREENING, REVIEW, Advice, Question, Reason
 from nextscreen.clinical.breast import history
 from nextscreen.clinical.breast.features import ACTIONS, INTERVAL_MONTHS, allowed_actions, feature_names, features
-from nextscreen.clinical.breast.history import ASSESSMENTS, MAMMOGRAMS, Latest, Mammogram
-from nextscreen.clinical.case import Case
+from nextscreen.clinical.breast.history import Latest, Mammogram
+from nextscreen.clinical.case import Case, in_order
 from nextscreen.clinical.dates import add_months, age_on
 from nextscreen.clinical.programme import Programme
 from nextscreen.errors import ConfigError
@@ -43,7 +43,6 @@ class Breast(Programme[BreastSettings]):
         pb.CONDITION_BILATERAL_MASTECTOMY: Reason("BILATERAL_MASTECTOMY", "both breasts have been removed"),
         pb.CONDITION_HOSPICE: why.HOSPICE,
     }
-    read_history = staticmethod(history.read_history)
 
     def __init__(self, settings: BreastSettings, bundle: Bundle) -> None:
         model = bundle.manifest.risk_model
@@ -51,18 +50,22 @@ class Breast(Programme[BreastSettings]):
             raise ConfigError(f"breast.risk_model: the bundle {bundle.folder} is not one for {settings.risk_model}")
         bundle.require(self.name, feature_names(model.horizons_years), ACTIONS)
         self.risk_model = model
-        self._risk_features = [feature for feature in bundle.manifest.features if feature.name.startswith("risk_")]
+        trained = [feature for feature in bundle.manifest.features if feature.name.startswith("risk_")]
+        self._lowest_risks, self._highest_risks = [each.low for each in trained], [each.high for each in trained]
         allowed = allowed_actions(settings.longest_interval_months)
         super().__init__(settings, bundle, allowed, preference(settings, bundle))
 
+    def read_history(self, message: pb.BreastHistory) -> history.History:
+        return history.read_history(message)
+
     def apply_rules(self, case: Case, age: int) -> Advice | Question:
-        exams = history.checked_mammograms(case)
+        exams = in_order(case.history.mammograms, case)
         latest = history.latest_assessment(case, self.risk_model)
         high_risk = latest and latest.risks[self.risk_model.horizons_years.index(5)] >= self.settings.referral_risk_5y
         flags = ("HIGH_RISK",) if high_risk else ()
         ruled = (
             self.review_by_condition(case)
-            or _abnormal_mammogram(exams)
+            or (_abnormal_mammogram(exams) if exams else None)
             or self.exemption(case)
             or (Advice(NO_SCREENING, MALE, ["patient.sex"]) if case.sex == pb.SEX_MALE else None)
             or self.out_of_age_range(case, age)
@@ -79,10 +82,10 @@ class Breast(Programme[BreastSettings]):
         used = ["patient.birth_date"]
         last_exam = None
         if exams:
-            last_exam, index = max((exam[0], index) for index, exam in enumerate(exams))
-            used.append(f"{MAMMOGRAMS}[{index}]")
+            last_exam, _, path = exams[-1]
+            used.append(path)
         if latest:
-            used.append(f"{ASSESSMENTS}[{latest.position}]")
+            used.append(latest.path)
             if self.risk_model.name in IMAGE_MODELS and (last_exam is None or latest.day - last_exam > SAME_VISIT):
                 last_exam = latest.day
         if last_exam is None:
@@ -92,14 +95,12 @@ class Breast(Programme[BreastSettings]):
         if last_exam - latest.day > SAME_VISIT or add_months(latest.day, ASSESSMENT_LIFE_MONTHS) < case.as_of:
             return self.follow_guideline(case, last_exam, STALE_ASSESSMENT, used, flags)
         # The guideline alone could give a risk beyond the trained range a longer interval than a lower one gets.
-        pairs = list(zip(latest.risks, self._risk_features, strict=True))
-        risks = [min(max(risk, trained.low), trained.high) for risk, trained in pairs]
+        capped = list(map(min, latest.risks, self._highest_risks))
+        risks = list(map(max, capped, self._lowest_risks))
         row = features(float(age_on(last_exam, case.birth_date)), risks, float(self.settings.longest_interval_months))
         if risks != latest.risks:
             flags += ("RISK_OUTSIDE_TRAINING_RANGE",)
-        return Question(
-            last_exam, row, None if any(risk > trained.high for risk, trained in pairs) else row, used, flags
-        )
+        return Question(last_exam, row, row if capped == latest.risks else None, used, flags)
 
 
 def preference(settings: BreastSettings, bundle: Bundle) -> list[float]:
@@ -120,10 +121,8 @@ def preference(settings: BreastSettings, bundle: Bundle) -> list[float]:
 
 def _abnormal_mammogram(exams: Sequence[Mammogram]) -> Advice | None:
     """Categories 0, 3 and 4 stand until a later mammogram is read as 1 or 2. Categories 5 and 6 always stand."""
-    normal = [day for day, birads in exams if birads in (1, 2)]
+    last_normal = max((day for day, birads, _ in exams if birads in (1, 2)), default=date.min)
     open_findings = [
-        f"{MAMMOGRAMS}[{index}]"
-        for index, (day, birads) in enumerate(exams)
-        if birads in (5, 6) or (birads in (0, 3, 4) and not any(later > day for later in normal))
+        path for day, birads, path in exams if birads in (5, 6) or (birads in (0, 3, 4) and day >= last_normal)
     ]
     return Advice(REVIEW, ABNORMAL_MAMMOGRAM, open_findings) if open_findings else None

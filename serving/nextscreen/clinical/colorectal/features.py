@@ -4,6 +4,8 @@ The simulator compiles these functions with numba and the service runs them as t
 scalar arithmetic. Logarithms and scaling are part of the ONNX graph.
 """
 
+from collections.abc import Sequence
+
 ACTIONS = ("colonoscopy", "fit_12", "fit_24", "fit_36")  # most to least intensive
 INTERVAL_MONTHS = (0, 12, 24, 36)
 COLONOSCOPY = 0
@@ -35,38 +37,34 @@ COLONOSCOPY_MEMORY_YEARS = 30.0  # a colonoscopy this long ago counts as none
 def features(
     age: float,
     male: float,
-    hb_last: float,
-    hb_previous: float,
-    hb_earlier: float,
-    years_since_previous: float,
-    years_since_earlier: float,
+    results: Sequence[float],
+    years_ago: Sequence[float],
     years_since_colonoscopy: float,
-    cutoff: float,
-    last_age: float,
-    longest_interval_months: float,
-    pause_years: float,
+    site: tuple[float, float, float, float],
 ) -> tuple[float, ...]:
     """The policy's input when a FIT result arrives, in the order of FEATURES.
 
-    The results are the last three since any colonoscopy, in µg/g. Times are whole years up to the last result,
-    and NEVER where there is no such result or colonoscopy.
+    `results` are the last three since any colonoscopy, newest first, in µg/g. Times are whole years up to the last
+    result, and NEVER where there is no such result or colonoscopy. `site` is the cutoff, the last age, the longest
+    interval in months and the pause in years.
     """
-    has_previous = 1.0 if years_since_previous <= MEMORY_YEARS else 0.0
-    has_earlier = 1.0 if years_since_earlier <= MEMORY_YEARS else 0.0
+    cutoff, last_age, longest_interval_months, pause_years = site
+    has_previous = 1.0 if years_ago[1] <= MEMORY_YEARS else 0.0
+    has_earlier = 1.0 if years_ago[2] <= MEMORY_YEARS else 0.0
     return (
-        float(age),
-        float(male),
-        float(hb_last),
-        hb_previous * has_previous,
-        hb_earlier * has_earlier,
-        years_since_previous * has_previous,
-        years_since_earlier * has_earlier,
+        age * 1.0,
+        male * 1.0,
+        results[0],
+        results[1] * has_previous,
+        results[2] * has_earlier,
+        years_ago[1] * has_previous,
+        years_ago[2] * has_earlier,
         1.0 + has_previous + has_earlier,
-        min(float(years_since_colonoscopy), COLONOSCOPY_MEMORY_YEARS),
-        float(cutoff),
-        float(last_age - age),
-        float(longest_interval_months),
-        float(pause_years),
+        years_since_colonoscopy if years_since_colonoscopy < COLONOSCOPY_MEMORY_YEARS else COLONOSCOPY_MEMORY_YEARS,
+        cutoff,
+        last_age - age,
+        longest_interval_months,
+        pause_years,
     )
 
 

@@ -5,7 +5,8 @@ from datetime import date
 import numpy as np
 
 from nextscreen.clinical.case import Case
-from nextscreen.clinical.colorectal.history import History
+from nextscreen.clinical.colorectal.history import of_values
+from nextscreen.clinical.colorectal.results import reader
 from nextscreen.recommender import Answer, Recommender
 from nextscreen.site.programmes import ColorectalSettings
 from nextscreen.v1 import screening_pb2 as pb
@@ -22,14 +23,14 @@ PEOPLE = {
 
 
 def picture_section(recommender: Recommender, settings: ColorectalSettings) -> Section:
-    ages = range(settings.first_age, settings.last_age + 1)
+    ages, read = range(settings.first_age, settings.last_age + 1), reader(settings)
     results = np.unique([*np.floor(np.linspace(0, 1, 20) ** 2 * settings.cutoff_ug_g), settings.cutoff_ug_g]).tolist()
 
     def level(sex: int, earlier: float | None, age: int, result: float) -> int:
         fits = [(DAY, result)]
         if earlier is not None:
             fits += [(DAY.replace(year=DAY.year - years), earlier * settings.cutoff_ug_g) for years in (2, 4)]
-        history = History([(day, "", value, "ug/g", pb.INTERPRETATION_UNSPECIFIED) for day, value in fits], [])
+        history = of_values(fits, read)
         (answer,) = recommender.advise([Case("colorectal", DAY, "", date(DAY.year - age, 1, 1), sex, (), history)])
         assert isinstance(answer, Answer)
         months = answer.advice.plan.interval_months

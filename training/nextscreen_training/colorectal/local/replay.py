@@ -8,8 +8,8 @@ import polars as pl
 
 from nextscreen.clinical.advice import Advice
 from nextscreen.clinical.case import Case
-from nextscreen.clinical.colorectal.history import Colonoscopy, FitResult, History
-from nextscreen.cohort.cases import cases, without_cycle_collection
+from nextscreen.clinical.colorectal.history import Colonoscopy, Fit, History
+from nextscreen.cohort.cases import cases, split, without_cycle_collection
 from nextscreen.errors import InputError
 from nextscreen.recommender import Answer, Recommender
 from nextscreen.v1 import screening_pb2 as pb
@@ -59,10 +59,10 @@ def advised_tests(
     return records.tests.hstack(pl.concat(parts))
 
 
-def _whole_histories(rows: pl.DataFrame, recommender: Recommender) -> Iterator[list[Case]]:
+def _whole_histories(rows: pl.DataFrame, recommender: Recommender) -> Iterator[Iterator[Case]]:
     starts = rows["patient"].is_first_distinct().arg_true().gather_every(CHUNK_PATIENTS).to_list()
     for start, end in zip(starts, [*starts[1:], rows.height], strict=False):
-        yield cases(rows[start:end], "colorectal", recommender.site, date.max)
+        yield cases(*split(rows[start:end]), "colorectal", recommender.site, date.max)
 
 
 def _at_each_test(case: Case) -> Iterator[Case]:
@@ -73,7 +73,7 @@ def _at_each_test(case: Case) -> Iterator[Case]:
             yield _on(case, day, fits[:count], exams and [exam for exam in exams if exam[0] < day])
 
 
-def _on(case: Case, day: date, fits: Sequence[FitResult], exams: Sequence[Colonoscopy]) -> Case:
+def _on(case: Case, day: date, fits: Sequence[Fit], exams: Sequence[Colonoscopy]) -> Case:
     return Case(case.programme, day, *case[2:6], History(fits, exams))
 
 
