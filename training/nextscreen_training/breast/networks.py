@@ -14,7 +14,7 @@ from nextscreen_training.breast.progression import real_scores
 from nextscreen_training.breast.rollout import Visits, roll_out
 from nextscreen_training.breast.rules import hindsight
 from nextscreen_training.breast.trajectories import Ints, Trajectories
-from nextscreen_training.learners.network import Encoder, perceptron
+from nextscreen_training.learners.network import Encoder, descent, perceptron
 from nextscreen_training.release.graph import Graph, affines
 
 MEMORY_SIZE = 16  # the paper's has 2 x 100; every simulated step of every policy runs this network
@@ -24,13 +24,9 @@ BATCH_SIZE = 512
 
 
 def _minimise(network: nn.Module, loss: Callable[[], Tensor], updates: int) -> None:
-    optimiser = torch.optim.Adam(network.parameters(), 0.01)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
+    step = descent(network, 0.01, updates)
     for _ in range(updates):
-        optimiser.zero_grad()
-        torch.autograd.backward(loss())
-        optimiser.step()
-        schedule.step()
+        step(loss())
 
 
 class RiskProgression(nn.Module):

@@ -24,6 +24,7 @@ from nextscreen_training.breast.rollout import Visits
 from nextscreen_training.breast.trajectories import Floats, Ints, Trajectories, from_table, reweighted
 from nextscreen_training.learners import training
 from nextscreen_training.learners.envelope import Settings
+from nextscreen_training.learners.interface import Situations
 from nextscreen_training.learners.ordered import HeadSettings, OrderedHead, fit_head
 from nextscreen_training.release.export import write_bundle
 from nextscreen_training.release.train_options import TrainOptions
@@ -31,6 +32,7 @@ from nextscreen_training.release.train_options import TrainOptions
 INVENTED_WOMEN = 500_000
 INVENTED_SEED = 2**32  # added to the seed, so that `synth` and `validate` never invent the training patients
 FEWEST_CANCERS = 50
+HEAD_EPISODES = 60_000
 OPERATING_PRICES = 100
 OPERATING_TRAJECTORIES = 6000
 SMALLEST_VOLUME_STEP = 0.005
@@ -144,7 +146,10 @@ def train(
 
     options.progress("Fitting the monotone head and the supervised baseline")
     head_settings = HeadSettings(options.seed, hidden=(16, 16), ramps=4, updates=max(options.scaled(4000), 200))
-    head = fit_head(trained.network, screening.situations(starts, 200_000, rng), head_settings)
+    # Fitted on starting exams alone, the head errs at later visits, whose risks are predicted and so less spread.
+    visits = screening.collect(trained.network.act, options.scaled(HEAD_EPISODES), rng)
+    situations = Situations(visits.features, screening.sample_preferences(len(visits), rng), visits.played)
+    head = fit_head(trained.network, situations, head_settings, visits.weights)
     files[SUPERVISED_FILE] = fit_supervised(screening, options.scaled(2000), rng)
 
     options.progress("Measuring the operating points")

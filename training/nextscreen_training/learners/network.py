@@ -1,6 +1,6 @@
 """The multi-objective Q-network, which takes features and preferences in natural units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,6 +16,20 @@ def perceptron(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequentia
     sizes = [inputs, *hidden]
     layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.SiLU())]
     return nn.Sequential(*layers, nn.Linear(sizes[-1], outputs))
+
+
+def descent(module: nn.Module, rate: float, updates: int, weight_decay: float = 0.0) -> Callable[[Tensor], None]:
+    """A function that takes one step down a loss, at a rate that falls to zero along a cosine over `updates`."""
+    optimiser = torch.optim.AdamW(module.parameters(), rate, weight_decay=weight_decay, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
+
+    def step(loss: Tensor) -> None:
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        schedule.step()
+
+    return step
 
 
 class Encoder(nn.Module):

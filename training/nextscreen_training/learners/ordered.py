@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from nextscreen_training.learners.interface import Floats, Indices, Mask, Problem, Situations
-from nextscreen_training.learners.network import WEIGHT_GAIN, Encoder, QNetwork, perceptron
+from nextscreen_training.learners.network import WEIGHT_GAIN, Encoder, QNetwork, descent, perceptron
 
 
 @dataclass(frozen=True)
@@ -109,13 +109,9 @@ def fit_head(
         head = OrderedHead(network.problem, network.encoder.states(features), settings)
         batches = torch.randint(len(features), (settings.updates, settings.batch_size), dtype=torch.int32)
     inputs = head.inputs(features, preferences)
-    optimiser = torch.optim.Adam(head.parameters(), settings.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.updates)
+    step = descent(head, settings.learning_rate, settings.updates)
     for rows in batches:
         scores = head(inputs.index_select(0, rows))
         loss = costs.index_select(0, rows) * nn.functional.softplus(-signs.index_select(0, rows) * scores)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss.mean())
-        optimiser.step()
-        schedule.step()
+        step(loss.mean())
     return head
