@@ -22,7 +22,6 @@ REQUIRED_CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
 REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "token_expired",
     jwt.ImmatureSignatureError: "token_not_yet_valid",
-    jwt.InvalidAlgorithmError: "token_algorithm",
     jwt.InvalidAudienceError: "token_audience",
     jwt.InvalidSignatureError: "token_signature",
     jwt.MissingRequiredClaimError: "token_claim_missing",
@@ -30,8 +29,7 @@ REASONS: dict[type[Exception], str] = {
 
 
 class _Key(NamedTuple):
-    public: Any
-    algorithms: list[str]
+    by_algorithm: dict[str, jwt.PyJWK]
     tenants: tuple[str, ...]
 
 
@@ -68,10 +66,13 @@ class TokenChecker:
         key = self._keys.get((unverified["payload"].get("iss"), unverified["header"].get("kid")))
         if key is None:
             raise AuthError("token_issuer_or_key")
+        algorithm = str(unverified["header"].get("alg"))
+        if algorithm not in key.by_algorithm:
+            raise AuthError("token_algorithm")
         claims = jwt.decode(
             token,
-            key.public,
-            key.algorithms,
+            key.by_algorithm[algorithm],
+            [algorithm],
             {"require": REQUIRED_CLAIMS},
             audience=audience,
             leeway=CLOCK_SKEW_SECONDS,
@@ -90,7 +91,7 @@ def _read_keys(issuer: Issuer, setting: str) -> dict[str, _Key]:
     try:
         entries = json.loads(read_setting(issuer.key_set, setting))["keys"]
         signing = [entry for entry in entries if entry.get("use", "sig") == "sig"]
-        keys = {entry["kid"]: _Key(*_public_key(entry, setting), issuer.tenants) for entry in signing}
+        keys = {entry["kid"]: _Key(_public_key(entry, setting), issuer.tenants) for entry in signing}
     except (jwt.PyJWTError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise ConfigError(f'{setting}: expected a JWK Set, {{"keys": [...]}}, in which each key has a kid') from None
     if not keys:
@@ -98,11 +99,12 @@ def _read_keys(issuer: Issuer, setting: str) -> dict[str, _Key]:
     return keys
 
 
-def _public_key(entry: dict[str, Any], setting: str) -> tuple[Any, list[str]]:
-    """A key and the algorithms it may sign with. They follow from the key, never from a token."""
+def _public_key(entry: dict[str, Any], setting: str) -> dict[str, jwt.PyJWK]:
+    """A key under each algorithm that it may sign with. They follow from the key, never from a token."""
     if entry["kty"] not in ("RSA", "EC") or "d" in entry:
         raise ConfigError(f"{setting}: only public RSA and EC keys are allowed, no private key or shared secret")
     key = jwt.PyJWK(entry)
     if entry["kty"] == "RSA" and key.key.key_size < SHORTEST_RSA_KEY_BITS:
         raise ConfigError(f"{setting}: an RSA key needs at least {SHORTEST_RSA_KEY_BITS} bits")
-    return key.key, RSA_ALGORITHMS if entry["kty"] == "RSA" and "alg" not in entry else [key.algorithm_name]
+    algorithms = RSA_ALGORITHMS if entry["kty"] == "RSA" and "alg" not in entry else [key.algorithm_name]
+    return {algorithm: jwt.PyJWK(entry, algorithm) for algorithm in algorithms}
