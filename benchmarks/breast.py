@@ -1,12 +1,10 @@
 """Breast: trajectories evaluated, and training on a table the size of the paper's."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.tables import measure
 from nextscreen.bundle import Bundle
 from nextscreen.site import load_site
 from nextscreen_training.breast import rules, tempo, tumours
@@ -37,25 +35,15 @@ def evaluation() -> None:
         print(f"{name}, both evaluators: {len(starts) / (time.process_time() - start):,.0f} trajectories a CPU-second")
 
 
-def command(folder: str, line: str) -> str:
-    """Run nextscreen, and say what it cost."""
-    start = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "nextscreen", *line.split()], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"nextscreen {line} failed")
-    seconds, cpu_seconds = time.monotonic() - start, usage.ru_utime + usage.ru_stime
-    return f"{seconds:.0f} s, {cpu_seconds:.0f} CPU-s, {usage.ru_maxrss / 2**20:.2f} GB"
-
-
 def main() -> None:
     evaluation()
     with tempfile.TemporaryDirectory() as folder:
-        command(folder, f"synth breast --out site.csv --people {TRAINING_WOMEN}")
-        cost = command(folder, "train breast --cohort site.csv --out bundle")
-        print(f"train, {Bundle(Path(folder, 'bundle')).manifest.details['trajectories']:,} trajectories: {cost}")
+        table, bundle = Path(folder, "site.csv"), Path(folder, "bundle")
+        measure(
+            f"synth breast, {TRAINING_WOMEN:,} women", "synth", "breast", "--out", table, "--people", TRAINING_WOMEN
+        )
+        measure("train breast on them", "train", "breast", "--cohort", table, "--out", bundle)
+        print(f"That was {Bundle(bundle).manifest.details['trajectories']:,} trajectories")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Speed, scaling and memory of the colorectal simulator. Run it alone: python -m benchmarks.simulate [BUNDLE]"""
 
 import resource
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -11,7 +12,8 @@ from nextscreen_training.colorectal.at_site import colorectal_settings, named_st
 from nextscreen_training.colorectal.engine import simulate
 from nextscreen_training.colorectal.parameters import load_parameters
 
-PEOPLE = {"dutch": 8_000_000, "uspstf-fit": 8_000_000, "learned": 1_000_000}
+PEOPLE = {"dutch": 8_000_000, "uspstf-fit": 8_000_000, "learned": 2_000_000}
+REPEATS = 5
 
 
 def timed(strategy, people, workers):
@@ -32,8 +34,11 @@ def main():
     for name, people in PEOPLE.items():
         strategy = named_strategy(name, settings, bundle)
         timed(strategy, 1000, 1)  # compiles, or reads the cache
-        (cpu, one_core), (_, two_cores) = timed(strategy, people, 1), timed(strategy, people, 2)
-        print(f"{name}: {people / cpu:,.0f} lives per CPU-second, {one_core / two_cores:.2f}x on two cores")
+        runs = [(timed(strategy, people, 1), timed(strategy, people, 2)) for _ in range(REPEATS)]
+        cpu = statistics.median(one[0] for one, _ in runs)
+        low, *_, high = gains = sorted(one[1] / two[1] for one, two in runs)
+        scaling = f"{statistics.median(gains):.2f}x ({low:.2f} to {high:.2f})"
+        print(f"{name}: {people / cpu:,.0f} lives per CPU-second, {scaling} on two cores")
 
 
 if __name__ == "__main__":
