@@ -12,7 +12,7 @@ from nextscreen_training.colorectal.strategies import Table
 from nextscreen_training.colorectal.thesis import evidence, fronts
 from nextscreen_training.colorectal.thesis.environment import Recipe, ThesisEnvironment
 from nextscreen_training.colorectal.thesis.problems import HEALTHY_SHARE, LARGE, SMALL, tabulate
-from nextscreen_training.colorectal.thesis.search import search
+from nextscreen_training.colorectal.thesis.search import best_of, search
 from nextscreen_training.colorectal.thesis.tables import Ascent, enumerate_all, evaluate
 
 PEOPLE, SEED = 30_000, 7
@@ -60,9 +60,26 @@ def test_the_enumeration_holds_each_tables_outcomes_and_the_search_finds_its_fro
     assert (errors < (0.001, 1.0)).all()  # QALYs and dollars per 1000
 
     everything = everything.reshape(-1, 2)
-    found = evaluate(lives, search(SMALL, lives, fronts.preferences(np.geomspace(1e3, 1e6, 20)), 50, seed=0))
+    found = evaluate(lives, search(SMALL, lives, fronts.preferences(np.geomspace(1e3, 1e6, 20)), 50))
     corner = fronts.tight_corner(everything)
     assert 0.99 < fronts.hypervolume(found, corner) / fronts.hypervolume(everything, corner) < 1.0001
+
+
+def test_keeping_the_best_drops_repeats_and_whatever_is_dominated():
+    lives, tables = lives_of(SMALL), any_tables(SMALL, 60)
+    kept, everything = evaluate(lives, best_of(np.concatenate([tables, tables]), lives)), evaluate(lives, tables)
+    assert 1 < len(kept) < len(tables)
+    assert (np.diff(kept, axis=0) > 0).all()
+    assert all(((kept[:, 0] >= qalys - 1e-3) & (kept[:, 1] <= cost + 1)).any() for qalys, cost in everything)
+
+
+def test_the_search_is_never_behind_a_rival():
+    lives, wishes = lives_of(LARGE), fronts.preferences(np.geomspace(1e3, 1e6, 4))
+    rival = search(LARGE, lives, wishes, 3)
+    alone, helped = (search(LARGE, lives, wishes[:0], 0, rivals) for rivals in ([], [rival]))
+    alone, helped, rival = ((evaluate(lives, each) @ wishes.T).max(axis=0) for each in (alone, helped, rival))
+    assert (alone < rival).any()
+    assert helped == pytest.approx(np.maximum(alone, rival), rel=1e-5)
 
 
 def test_an_ascent_knows_the_outcomes_of_all_it_tries_and_ends_on_the_best():

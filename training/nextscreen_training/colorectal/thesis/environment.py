@@ -19,7 +19,7 @@ from nextscreen_training.colorectal.thesis.problems import (
 )
 from nextscreen_training.learners.interface import Feature, Floats, Indices, Mask, Policy, Problem, Transitions
 
-WILLINGNESS_TO_PAY = (2e3, 2e6)
+WILLINGNESS_TO_PAY = (1e3, 2e6)
 """Dollars a QALY, from one end of the fronts to the other."""
 _ACTIONS = np.arange(ACTION_COUNT)
 _WAIT_YEARS = np.array([PAUSE_YEARS, 1, 2, 3])

@@ -10,21 +10,33 @@ from nextscreen_training.colorectal.model import Floats
 from nextscreen_training.colorectal.thesis import fronts
 from nextscreen_training.colorectal.thesis.environment import Recipe
 from nextscreen_training.colorectal.thesis.problems import LARGE, SMALL, Tables, ThesisProblem
-from nextscreen_training.colorectal.thesis.study import Size, Study
+from nextscreen_training.colorectal.thesis.study import EnvelopeRun, Size, Study
 from nextscreen_training.evidence import markdown_table
 from nextscreen_training.release.charts import chart_svg
 from nextscreen_training.release.report import Chart, Series
 
 TARGET = 0.99
-_SIZES = {SMALL: Size(10_000_000, rounds=14, generations=20), LARGE: Size(5_000_000, rounds=20)}
+_SIZES = {SMALL: Size(10_000_000, rounds=100, generations=20), LARGE: Size(5_000_000, rounds=300)}
 _QUICK = Size(
-    20_000, 1, episodes_per_round=300, updates_per_round=2, generations=1, ascents=1, preferences=3, histories=9
+    people=20_000,
+    rounds=1,
+    episodes_per_round=300,
+    updates_per_round=2,
+    mpq_rounds=2,
+    mpq_episodes_per_round=150,
+    generations=1,
+    ascents=1,
+    preferences=3,
+    histories=10,
+    glances=2,
 )
 _SEEDS, _ABLATION_SEEDS = 5, 2
 _WILLINGNESS_TO_PAY = 50_000
 
 _REFERENCE, _HULL = "Reference", "The reference's convex hull alone"
-_ENVELOPE, _UNIFORM = "**Envelope Q-learning**", "Uniform strategies"
+_ENVELOPE, _LAST = "**Envelope Q-learning, keeping its best tables**", "Envelope Q-learning, its last tables"
+_RANDOM, _UNIFORM = "The best of as many random tables", "Uniform strategies"
+_COMPARED = [_HULL, _ENVELOPE, _LAST, _RANDOM, _UNIFORM]
 _OLD_WAYS = {
     "squared_loss": "absolute-error homotopy",
     "paired_rewards": "raw rewards",
@@ -54,6 +66,7 @@ class _Results:
 
     problem: ThesisProblem
     people: int
+    tried: int  # the most different tables that a run of envelope Q-learning chose among
     corner: Floats
     outcomes: dict[str, list[Floats]]
 
@@ -88,7 +101,7 @@ class _Results:
 The reference is {reference}: {len(self.outcomes[_REFERENCE][0]):,} non-dominated tables, chosen on {self.people:,} men.
 The tight corner is {self.corner[0]:.1f} QALYs and ${self.corner[1]:,.0f} per 1000.
 Of {len(self.outcomes[_ENVELOPE])} seeds, envelope Q-learning reaches {TARGET:.0%} on **{met[0]} from the tight corner**
-and on {met[1]} from 0 QALYs.
+and on {met[1]} from 0 QALYs. A run keeps the best of at most {self.tried:,} different tables.
 
 {self.table(methods)}
 
@@ -123,15 +136,18 @@ def _spread(values: Floats, style: str) -> str:
     return middle if len(values) == 1 else f"{middle} ({values.min():{style}} to {values.max():{style}})"
 
 
-def _compare(study: Study, reference: Tables, seeds: range, others: dict[str, list[Tables]]) -> _Results:
+def _compare(study: Study, reference: Tables, runs: list[EnvelopeRun], others: dict[str, list[Tables]]) -> _Results:
     corner, hull = study.corner_and_hull(reference)
+    tried = max(run.tried for run in runs)
     offers = {
         _REFERENCE: [reference],
         _HULL: [hull],
-        _ENVELOPE: [study.envelope(Recipe(), seed) for seed in seeds],
+        _ENVELOPE: [run.kept for run in runs],
+        _LAST: [run.last for run in runs],
+        _RANDOM: [study.guessed(tried)],
         _UNIFORM: [study.problem.uniform_tables()],
     }
-    return _Results(study.problem, study.size.people, corner, study.judge(offers | others))
+    return _Results(study.problem, study.size.people, tried, corner, study.judge(offers | others))
 
 
 def _small(size: Size, seeds: range, folder: Path) -> tuple[str, str]:
@@ -143,20 +159,21 @@ def _small(size: Size, seeds: range, folder: Path) -> tuple[str, str]:
         "The search used for 81 states": [study.searched()],
     }
     ablations = {
-        name: [study.envelope(recipe, seed) for seed in seeds[:_ABLATION_SEEDS]]
-        for name, recipe in _ablations().items()
+        name: [study.ablated(recipe, seed) for seed in seeds[:_ABLATION_SEEDS]] for name, recipe in _ablations().items()
     }
-    results = _compare(study, study.enumerated(), seeds, others | ablations)
+    results = _compare(study, study.enumerated(), [study.envelope(seed) for seed in seeds], others | ablations)
     reference = f"the front of all {len(SMALL.columns) ** SMALL.groups:,} ordered tables"
-    section = results.section(reference, [_HULL, _ENVELOPE, _UNIFORM, *others], folder)
+    section = results.section(reference, [*_COMPARED, *others], folder)
     memory = f"MPQ-learning's process peaked at {max(published.peak_mb, inheriting.peak_mb):,.0f} MB."
-    return f"{section}\n\n{memory}", results.table([_ENVELOPE, *ablations])
+    return f"{section}\n\n{memory}", results.table([_LAST, *ablations])
 
 
 def _large(size: Size, seeds: range, folder: Path) -> str:
     study = Study(LARGE, size)
-    results = _compare(study, study.searched(), seeds, {})
-    return results.section("a search by evolution and coordinate ascent", [_HULL, _ENVELOPE, _UNIFORM], folder)
+    runs = [study.envelope(seed) for seed in seeds]
+    results = _compare(study, study.searched([run.kept for run in runs]), runs, {})
+    reference = "a search by evolution, then coordinate ascent from its best tables and the learner's"
+    return results.section(reference, _COMPARED, folder)
 
 
 def build(folder: Path, quick: bool) -> str:
@@ -176,7 +193,7 @@ best table trails the reference's at ${_WILLINGNESS_TO_PAY:,} a QALY. Cells give
 
 ### Which changes to the thesis's recipe matter
 
-On {SMALL.name}, with the same network, episodes and updates throughout.
+On {SMALL.name}, with the same network, episodes and updates throughout, and the last tables alone.
 
 {ablation}
 """

@@ -1,5 +1,7 @@
 """A search for the front of table strategies, where there are too many to enumerate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nextscreen_training.colorectal.model import Floats
@@ -42,17 +44,25 @@ def _breed(problem: ThesisProblem, archive: _Archive, rng: np.random.Generator) 
     return children
 
 
-def search(problem: ThesisProblem, lives: Prospects, preferences: Floats, generations: int, seed: int) -> Tables:
+def best_of(tables: Tables, lives: Prospects) -> Tables:
+    """The tables that no other dominates on these lives, cheapest first."""
+    return _Archive(np.unique(tables, axis=0), lives).tables
+
+
+def search(
+    problem: ThesisProblem, lives: Prospects, preferences: Floats, generations: int, rivals: Sequence[Tables] = ()
+) -> Tables:
     """Evolution on a tenth of the lives finds the shapes of good strategies, and coordinate ascent on all refines them.
 
     Ascent alone stalls, since moving a colonoscopy for everyone to another age changes two age groups at once.
+    Evolution can miss such a shape too, so the ascent may also start from what `rivals` found.
     """
-    rng, sample = np.random.default_rng(seed), lives.first(len(lives.weights) // 10)
+    rng, sample = np.random.default_rng(0), lives.first(len(lives.weights) // 10)
     rough = _Archive(problem.uniform_tables(), sample)
     for _ in range(generations):
         children = _breed(problem, rough, rng)
         rough.add(children, evaluate(sample, children))
-    archive, ascent = _Archive(rough.tables, lives), Ascent(problem, lives)
+    archive, ascent = _Archive(np.concatenate([rough.tables, *rivals]), lives), Ascent(problem, lives)
     for preference in preferences:
         for tried, outcomes in ascent.sweep(
             archive.tables[(archive.outcomes @ preference).argmax()].copy(), preference
