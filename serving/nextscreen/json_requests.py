@@ -43,7 +43,8 @@ def _value_schema(field: Any) -> Any:
         names = [value.name for value in field.enum_type.values]
         problem = f"must be one of {', '.join(names[1:])}"
         return _one_of(problem, schemas.literal_schema(names), schemas.chain_schema([number, whole]))
-    return _one_of("must be a whole number", *(schemas.chain_schema([form, whole]) for form in (number, text)))
+    spelt = (schemas.chain_schema([form, whole]) for form in (number, text))
+    return _one_of("must be a whole number", {**whole, "strict": True}, *spelt)
 
 
 def _field_schema(field: Any) -> Any:

@@ -9,7 +9,8 @@ from nextscreen.cohort import read_cohort, write_table
 from nextscreen.recommender import Recommender
 from nextscreen.v1 import screening_pb2 as pb
 from nextscreen_training.colorectal.local import gates, replay_report
-from nextscreen_training.colorectal.local.haemoglobin import Matched, observed_adherence
+from nextscreen_training.colorectal.local.adherence import observed_adherence
+from nextscreen_training.colorectal.local.haemoglobin import Matched
 from nextscreen_training.colorectal.local.records import records
 from nextscreen_training.colorectal.local.replay import EARLIER, LATER, NEVER, NO_LATER, UNAFFECTED, replay
 from nextscreen_training.colorectal.parameters import load_parameters

@@ -40,7 +40,7 @@ class Programme(ABC, Generic[Settings]):
         self.bundle = bundle
         self.allowed = tuple(allowed)
         self.preference = tuple(preference)
-        self.guideline_months = min(settings.guideline_interval_months, settings.longest_interval_months)
+        self.guideline_months = settings.guideline_months
         self._guideline_choice = self.choices.index((self.test, self.guideline_months))
         self._lows, self._highs = np.array([(feature.low, feature.high) for feature in bundle.manifest.features]).T
         self._preferences = np.tile(np.array(preference, np.float32), (2 * MOST_QUESTIONS, 1))

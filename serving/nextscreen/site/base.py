@@ -51,6 +51,10 @@ class ProgrammeSettings(Section):
         return self
 
     @property
+    def guideline_months(self) -> int:
+        return min(self.guideline_interval_months, self.longest_interval_months)
+
+    @property
     def shipped_bundle(self) -> str:
         raise NotImplementedError
 

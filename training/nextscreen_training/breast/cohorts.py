@@ -1,7 +1,5 @@
 """Which women of a cohort count, and which of them train a policy, choose its operating point or judge it."""
 
-import hashlib
-
 import numpy as np
 import polars as pl
 
@@ -9,8 +7,8 @@ from nextscreen.bundle import RiskModel
 from nextscreen.errors import InputError
 from nextscreen_training.breast.generator import HORIZONS_YEARS, MIRAI_INTERCEPTS, MIRAI_SLOPES
 from nextscreen_training.breast.trajectories import WORK_UP_MONTHS, Ints, Trajectories
+from nextscreen_training.release.folds import folds_of
 
-FOLDS = 10
 TRAINING_FOLDS = 6  # a bundle trained on a site's table has seen the women of the first six
 # Mirai returns the most at a raw score of 1. Tyrer-Cuzick has no ceiling; this one catches most percentages.
 RISK_MODELS = {
@@ -40,12 +38,9 @@ def routine_women(rows: pl.DataFrame, model: RiskModel) -> pl.DataFrame:
 
 
 def folds(rows: pl.DataFrame, trajectories: Trajectories) -> Ints:
-    """Each trajectory's fold. It follows from the patient's id alone, so a later export splits the same way."""
+    """Each trajectory's fold."""
     _, first, woman = np.unique(trajectories.patient, return_index=True, return_inverse=True)
-    ids = rows["patient_id"].gather(trajectories.row[first])
-    digests = b"".join(hashlib.sha256(each.encode()).digest()[:4] for each in ids)
-    fold: Ints = (np.frombuffer(digests, "<u4") % FOLDS).astype(np.int8)[woman]
-    return fold
+    return folds_of(rows["patient_id"].gather(trajectories.row[first]))[woman]
 
 
 def scale_problem(trajectories: Trajectories) -> str | None:

@@ -13,6 +13,7 @@ from nextscreen_training.breast import cohorts, controls, gates, outcome_report,
 from nextscreen_training.breast.evaluation import Outcomes, Strategy
 from nextscreen_training.breast.generator import PRESETS, invented_rows
 from nextscreen_training.breast.learned import risk_model
+from nextscreen_training.breast.picture import policy_map
 from nextscreen_training.breast.resemblance import PUBLISHED, resemblance
 from nextscreen_training.breast.study import GUIDELINE, LEARNED, SUPERVISED, Study
 from nextscreen_training.breast.train import train
@@ -55,7 +56,7 @@ def _study(bundle: Bundle, people: int, preset: str = "mgh") -> Study:
 def _release(study: Study, folder: Path) -> str:
     curve, _ = outcome_report.trade_off(study)
     (folder / "breast-trade-off.svg").write_text(trade_off_svg(curve), "utf-8")
-    picture = outcome_report.policy_map(study.bundle, study.settings)
+    picture = policy_map(study.bundle, study.settings)
     (folder / "breast-policy.svg").write_text(chart_svg(picture), "utf-8")
     rivals = {"annual": study.outcomes["annual"], "biennial": study.outcomes["biennial"], **study.controls}
     verdicts = gates.release_gates(study)

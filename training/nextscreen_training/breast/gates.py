@@ -12,7 +12,7 @@ from nextscreen_training.breast import controls
 from nextscreen_training.breast.evaluation import Outcomes
 from nextscreen_training.breast.generator import invented_rows
 from nextscreen_training.breast.learned import policy_inputs, risk_model
-from nextscreen_training.breast.study import GUIDELINE, Study, guideline_months
+from nextscreen_training.breast.study import GUIDELINE, Study
 from nextscreen_training.breast.trajectories import from_table
 from nextscreen_training.learners.interface import Situations
 from nextscreen_training.release.bundle_gates import agreement_gate, mask_gate, monotonicity_gate
@@ -60,7 +60,7 @@ def _gain(study: Study, other: Outcomes) -> Statistic:
 
 def non_inferiority_gates(study: Study) -> list[Gate]:
     """For a site's own cohort, and for a weak risk score."""
-    guideline = f"a mammogram every {guideline_months(study.settings)} months"
+    guideline = f"a mammogram every {study.settings.guideline_months} months"
     return [
         detection_gate(GUIDELINE_GATE, guideline, _gain(study, study.outcomes[GUIDELINE]), MARGIN_MONTHS),
         # More mammograms alone would pass the first gate, even with a score that says nothing here.

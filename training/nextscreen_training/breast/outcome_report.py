@@ -5,25 +5,22 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from nextscreen.bundle import Bundle
 from nextscreen.clinical.breast.features import INTERVAL_MONTHS
 from nextscreen.site.programmes import BreastSettings
 from nextscreen_training.bootstrap import Statistic
 from nextscreen_training.breast import rules, tempo, tumours
 from nextscreen_training.breast.evaluation import Outcomes, Strategy
-from nextscreen_training.breast.generator import invented_rows
-from nextscreen_training.breast.learned import risk_model
 from nextscreen_training.breast.natural_history import SLOW_AND_FAINT, USUAL
-from nextscreen_training.breast.rollout import Visits, first_visits
+from nextscreen_training.breast.picture import INTERVAL_NAMES
+from nextscreen_training.breast.rollout import first_visits
 from nextscreen_training.breast.study import GUIDELINE, LEARNED, Study, served
 from nextscreen_training.breast.tempo_report import figure_3, p_cell
-from nextscreen_training.breast.trajectories import STEP_YEARS, Ints, Mask, Trajectories, from_table
+from nextscreen_training.breast.trajectories import STEP_YEARS, Ints, Mask, Trajectories
 from nextscreen_training.release.report import (
     Cell,
     Chart,
     Estimate,
     OperatingPoint,
-    PolicyMap,
     Section,
     Table,
     TradeOff,
@@ -33,10 +30,8 @@ from nextscreen_training.release.summaries import SMALLEST_CELL, age_band, count
 VOLUME, MONTHS = "Mammograms per woman-year", "Months earlier than the real diagnosis"
 CURVE_VOLUMES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.2, 1.4, 1.7, 2.0)
 CURVE_BASELINES = ("six-monthly", "annual", "biennial", "three-yearly", "age-rule", "offset-6")
-MAP_RISKS = (0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.06, 0.1)
 RISK_BANDS = {"0 to 1.7%": 0.0, "1.7 to 3%": 0.017, "3% or more": 0.03}  # NCCN's and ASCO's limits for high risk
 DENSITY_NAMES = {1: "a, fatty", 2: "b, scattered", 3: "c, heterogeneous", 4: "d, extreme"}
-INTERVAL_NAMES = [f"{months} months" for months in INTERVAL_MONTHS]
 
 
 def _figures(outcomes: Outcomes) -> dict[str, Statistic]:
@@ -147,30 +142,6 @@ def trade_off(study: Study) -> tuple[TradeOff, Chart]:
 
 def _first_actions(strategy: Strategy, women: Trajectories) -> Ints:
     return strategy.rule(first_visits(women, strategy.progression)) - 1
-
-
-def policy_map(bundle: Bundle, settings: BreastSettings) -> PolicyMap:
-    """Each row of the picture is an invented exam with that five-year risk, so its other horizons are typical."""
-    model = risk_model(bundle)
-    exams = from_table(invented_rows(2000, risk_model=model.name), model.horizons_years).risks
-    nearest = np.argsort(np.abs(exams[:, -1] - np.array(MAP_RISKS)[:, None]), axis=1)[:, :25]
-    typical = np.median(exams[nearest], axis=1)
-    typical *= np.array(MAP_RISKS)[:, None] / typical[:, -1:]
-    ages = np.unique([*range(settings.first_age, settings.last_age, 5), settings.last_age])
-    rule, none = served(bundle, settings).rule, np.zeros(len(ages), np.int64)
-    cells = [
-        rule(Visits(none, none, ages * 1.0, np.tile(risks, (len(ages), 1)), none == 0, none * 0.0)) - 1
-        for risks in typical
-    ]
-    return PolicyMap(
-        title="Months to the next mammogram",
-        x_label="Age",
-        y_label="Five-year risk",
-        x_ticks=[str(age) for age in ages],
-        y_ticks=[f"{100 * risk:g}%" for risk in MAP_RISKS],
-        levels=INTERVAL_NAMES,
-        cells=[row.tolist() for row in cells],
-    )
 
 
 def subgroup_section(study: Study, rows: pl.DataFrame, columns: Sequence[str]) -> Section:

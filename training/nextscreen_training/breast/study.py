@@ -30,15 +30,11 @@ def served(bundle: Bundle, settings: BreastSettings) -> Strategy:
     return Strategy(rule, progression_of(bundle))
 
 
-def guideline_months(settings: BreastSettings) -> int:
-    return min(settings.guideline_interval_months, settings.longest_interval_months)
-
-
 def strategies(bundle: Bundle, settings: BreastSettings, names: Sequence[str] = ()) -> dict[str, Strategy]:
     """The strategies that `--policy` can name: those in `names`, or else all."""
     known = {
         LEARNED: served(bundle, settings),
-        GUIDELINE: Strategy(rules.every(guideline_months(settings))),
+        GUIDELINE: Strategy(rules.every(settings.guideline_months)),
         **{name: Strategy(rule) for name, rule in rules.BASELINES.items()},
         SUPERVISED: Strategy(supervised(bundle, 0.0, settings.longest_interval_months), progression_of(bundle)),
     }

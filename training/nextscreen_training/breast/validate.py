@@ -15,9 +15,11 @@ from nextscreen_training.breast import cohorts, gates, outcome_report, scores, t
 from nextscreen_training.breast.evaluation import Strategy
 from nextscreen_training.breast.generator import invented_rows
 from nextscreen_training.breast.learned import risk_model
+from nextscreen_training.breast.picture import policy_map
 from nextscreen_training.breast.study import LEARNED, Study, served, strategies
 from nextscreen_training.breast.tempo_report import tempo_section
 from nextscreen_training.breast.trajectories import Ints, Mask, Trajectories, from_table, reweighted
+from nextscreen_training.release.folds import first_judging_fold
 from nextscreen_training.release.options import ValidateOptions
 from nextscreen_training.release.report import About, FlowStep, Gate, Report, Section, TradeOff
 from nextscreen_training.release.summaries import SMALLEST_CELL, count_cell, flow
@@ -26,7 +28,6 @@ INVENTED_WOMEN = 300_000
 TRAJECTORIES_FILE = "trajectories.csv"
 USUAL_POLICIES = (LEARNED, "six-monthly", "annual", "biennial", "three-yearly")
 CHUNK = 20_000  # trajectories rolled out at once, which bounds the memory
-CHOOSING_SHARE = 0.3
 
 
 def write_trajectories(
@@ -54,7 +55,7 @@ def write_trajectories(
 def split(folds: Ints, *bundles: Bundle | None) -> tuple[Mask, Mask]:
     """Who chooses the operating point, and who judges it. Women that a bundle may have been trained on do neither."""
     trained = max(cast("int", bundle.manifest.details["training_folds"]) for bundle in bundles if bundle)
-    first_judged = trained + round((cohorts.FOLDS - trained) * CHOOSING_SHARE)
+    first_judged = first_judging_fold(trained)
     return (folds >= trained) & (folds < first_judged), folds >= first_judged
 
 
@@ -163,7 +164,7 @@ def validate(options: ValidateOptions) -> Report:
         gates=[*verdicts, *gates.bundle_gates(bundle, settings)],
         flow=_flow(options, stages),
         trade_off=curve,
-        sections=[Section(title="The policy", figures=[outcome_report.policy_map(bundle, settings)]), *sections],
+        sections=[Section(title="The policy", figures=[policy_map(bundle, settings)]), *sections],
         drift=scores.input_drift(women, bundle),
         about=_about(bundle, settings),
     )

@@ -84,8 +84,7 @@ def named_strategy(name: str, settings: ColorectalSettings, bundle: Bundle | Non
     if name == LEARNED:
         return learned(settings, bundle or Bundle.for_settings(settings))
     if name == "guideline":
-        months = min(settings.guideline_interval_months, settings.longest_interval_months)
-        return uniform(site_rules(settings), months // 12)
+        return uniform(site_rules(settings), settings.guideline_months // 12)
     fit = re.fullmatch(rf"fit:{_AGES_AND_YEARS}:(\d{{1,3}}(?:\.\d+)?)", name)
     schedule = fit or re.fullmatch(f"colonoscopy:{_AGES_AND_YEARS}", name)
     if schedule is None:

@@ -15,6 +15,7 @@ from nextscreen_training.colorectal.model import Floats, build_model
 from nextscreen_training.colorectal.outcomes import OUTCOMES, TALLY, as_numbers
 from nextscreen_training.colorectal.parameters import Parameters
 from nextscreen_training.colorectal.strategies import Records, Strategy
+from nextscreen_training.release import report
 
 GROUPS = 200  # independent parts of the population, whose spread gives the confidence intervals
 BATCH_PEOPLE = 16_000
@@ -28,6 +29,9 @@ class Estimate(NamedTuple):
     mean: float
     low: float
     high: float
+
+    def reported(self) -> report.Estimate:
+        return report.Estimate(value=self.mean, low=self.low, high=self.high)
 
 
 def estimate(by_group: Floats) -> Estimate:

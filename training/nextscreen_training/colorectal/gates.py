@@ -29,7 +29,7 @@ from nextscreen_training.colorectal.uniform_strategies import best_name, net_qal
 from nextscreen_training.learners.interface import Indices, Mask, Situations
 from nextscreen_training.release.bundle_gates import agreement_gate, mask_gate, monotonicity_gate
 from nextscreen_training.release.options import ValidateOptions
-from nextscreen_training.release.report import Cell, Estimate, Gate, OperatingPoint, Section, Table, TradeOff
+from nextscreen_training.release.report import Cell, Gate, OperatingPoint, Section, Table, TradeOff
 
 MARGIN = 0.02  # of the QALYs that the comparator gains
 PEOPLE = 1_000_000
@@ -95,10 +95,6 @@ def _grid(options: ValidateOptions, parameters: Parameters, least_volume: float)
     return sorted(points, key=lambda point: (point.preference[0], point.settings.colonoscopies_per_1000 or np.inf))
 
 
-def _reported(found: engine.Estimate) -> Estimate:
-    return Estimate(value=found.mean, low=found.low, high=found.high)
-
-
 def _advantage(policy: Outcomes, comparator: Outcomes, preference: Sequence[float]) -> engine.Estimate:
     """The paired difference in net benefit, as a share of the QALYs that the comparator gains."""
     difference = net_qalys(policy, preference) - net_qalys(comparator, preference)
@@ -143,7 +139,7 @@ def _preference_gate(
         best = best_name(uniforms, point.preference)
         first = _advantage(point.outcomes, uniforms[best], point.preference)
         advantages[point.label] = _decided(options, parameters, point, best, first)
-        volume, advantage = point.outcomes.mean("colonoscopies"), _reported(advantages[point.label])
+        volume, advantage = point.outcomes.mean("colonoscopies"), advantages[point.label].reported()
         rows.append([point.label, round(-point.preference[2]), round(volume), best, advantage])
     table = Table(
         title="Over a grid of preferences",
@@ -172,7 +168,7 @@ def _robustness_gate(
         advantages[scenario] = _decided(options, changed, own, rival, first)
         hindsight = _advantage(policy, outcomes[best_name(outcomes, own.preference)], own.preference)
         gained, volume = policy.mean("qalys_gained"), round(policy.mean("colonoscopies"))
-        rows.append([f"With {scenario}", gained, volume, _reported(advantages[scenario]), _reported(hindsight)])
+        rows.append([f"With {scenario}", gained, volume, advantages[scenario].reported(), hindsight.reported()])
     table = Table(
         title="When the simulator's assumptions change",
         columns=["Scenario", "QALYs gained", "Colonoscopies", "Advantage, %", "Against hindsight, %"],
@@ -183,11 +179,15 @@ def _robustness_gate(
     return _margin_gate("Holds up under other assumptions", advantages, "scenarios", rival), table
 
 
-def _capacity_gate(own: Point, capacity: float) -> Gate:
-    mean, low, high = engine.estimate(own.outcomes["colonoscopies"])
+def _capacity_gate(options: ValidateOptions, parameters: Parameters, own: Point, capacity: float) -> Gate:
+    volumes = own.outcomes["colonoscopies"]
+    if _at_least(0, [engine.estimate(capacity - volumes)]) == "inconclusive":
+        policy = {"policy": learned(own.settings, options.bundle)}
+        volumes = _simulate(options, parameters, policy, SECOND_LOOK)["policy"]["colonoscopies"]
+    mean, low, high = engine.estimate(volumes)
     return Gate(
         name="Stays within capacity",
-        verdict=_at_least(0, [engine.estimate(capacity - own.outcomes["colonoscopies"])]),
+        verdict=_at_least(0, [engine.estimate(capacity - volumes)]),
         sentence=f"The policy needs {mean:,.0f} ({low:,.0f} to {high:,.0f}) colonoscopies per 1000 simulated "
         f"40-year-olds, against a capacity of {capacity:,.0f}.",
     )
@@ -210,11 +210,11 @@ def _probes(options: ValidateOptions, parameters: Parameters, points: Sequence[P
 
 def _plotted(label: str, outcomes: Outcomes, site_lines: str = "", in_site_file: bool = False) -> OperatingPoint:
     shown: dict[str, Cell] = {
-        "Net cost, $1000s": _reported(engine.estimate(outcomes["net_cost"] / 1000)),
+        "Net cost, $1000s": engine.estimate(outcomes["net_cost"] / 1000).reported(),
         "FITs": round(outcomes.mean("fits")),
         "Deaths averted": outcomes.mean("deaths_averted"),
     }
-    x, y = (_reported(engine.estimate(outcomes[name])) for name in ("colonoscopies", "qalys_gained"))
+    x, y = (engine.estimate(outcomes[name]).reported() for name in ("colonoscopies", "qalys_gained"))
     return OperatingPoint(label=label, x=x, y=y, outcomes=shown, site_lines=site_lines, in_site_file=in_site_file)
 
 
@@ -261,8 +261,9 @@ def judge(options: ValidateOptions) -> tuple[list[Gate], TradeOff, list[Section]
         monotonicity_gate(bundle, probes, MONOTONE_FEATURES, "haemoglobin"),
         preference_gate,
         robustness_gate,
-        *([_capacity_gate(own, settings.colonoscopies_per_1000)] if settings.colonoscopies_per_1000 else []),
     ]
+    if settings.colonoscopies_per_1000:
+        gates.append(_capacity_gate(options, parameters, own, settings.colonoscopies_per_1000))
     at_cutoff = [uniform_name(years, rules.cutoff) for years in range(1, rules.longest_interval_months // 12 + 1)]
     shown = {name: uniforms[name] for name in (*at_cutoff, best_name(uniforms, own.preference))}
     section = Section(

@@ -13,10 +13,11 @@ from nextscreen_training.colorectal import sensitivity
 from nextscreen_training.colorectal.at_site import colorectal_settings, learned, site_parameters, site_rules
 from nextscreen_training.colorectal.gates import judge
 from nextscreen_training.colorectal.local import gates, projection, replay_report
-from nextscreen_training.colorectal.local.haemoglobin import input_drift
+from nextscreen_training.colorectal.local.drift import input_drift
 from nextscreen_training.colorectal.local.picture import picture_section
-from nextscreen_training.colorectal.local.records import CHOOSING_SHARE, Records, records
+from nextscreen_training.colorectal.local.records import Records, records
 from nextscreen_training.colorectal.local.replay import Replay, advised_tests, replay, timed_lesions
+from nextscreen_training.release.folds import CHOOSING_SHARE
 from nextscreen_training.release.options import ValidateOptions
 from nextscreen_training.release.report import About, Cell, OperatingPoint, Report, Section, Table, TradeOff
 from nextscreen_training.release.summaries import flow

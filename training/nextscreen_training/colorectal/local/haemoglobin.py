@@ -9,20 +9,17 @@ from numpy.typing import NDArray
 from scipy import optimize
 
 from nextscreen_training.colorectal.life import LARGE, draw_lives
-from nextscreen_training.colorectal.local.records import DAY, FINDING, days_between, usual_interval_years
+from nextscreen_training.colorectal.local.records import FINDING, usual_interval_years
 from nextscreen_training.colorectal.model import Floats, build_model
 from nextscreen_training.colorectal.parameters import Parameters
 from nextscreen_training.colorectal.rounds import follow
 from nextscreen_training.colorectal.strategies import Rules
-from nextscreen_training.release.report import Drift
-from nextscreen_training.release.summaries import drift, shares
 
 LIVES = 100_000
 THRESHOLDS_UG_G = (1, 2, 4, 10, 20, 50, 100, 200)
 MOST_UNDECIDED = 0.01  # above this share, as with "<10" against 4, a threshold is not used
 FEWEST = 100  # patients behind a share, or it is not used
 PRIOR_SD = 0.7  # of each knob's logarithm: the published fit holds where the cohort says little
-DRIFT_EDGES = {"age": (50, 55, 60, 65, 70, 75), "hb_last": (1, 2, 4, 10, 20, 50)}
 
 
 class Count(NamedTuple):
@@ -136,47 +133,3 @@ def _log_odds_gap(observed: Count, simulated: Count) -> float:
     cells = np.array([(count.events, count.total - count.events) for count in (observed, simulated)]) + 0.5
     log_odds = np.log(cells[:, 0] / cells[:, 1])
     return float((log_odds[1] - log_odds[0]) / np.sqrt(np.sum(1 / cells)))
-
-
-def observed_adherence(tests: pl.DataFrame, last_age: int) -> dict[str, Count]:
-    """Attendance, among those who stayed on record long enough to show it. Keys are the simulator's."""
-    end = pl.min_horizontal(DAY.max(), "last_followup_date", "cancer_date")
-    tests = tests.with_columns(
-        years_left=days_between(DAY, end) / 365.25, years_to_export=days_between(DAY, DAY.max()) / 365.25
-    )
-    found = {}
-    if tests["scoped"].any():
-        found["colonoscopy"] = tests.filter(pl.col("positive") & (pl.col("years_to_export") >= 1))["scoped"]
-    if years := usual_interval_years(tests):
-        gap = (pl.col("gap_months") / 12).fill_null(np.inf)
-        for name, rounds in (("after_attending", 1), ("after_missing", 2)):
-            invited = (pl.col("years_left") >= (rounds + 0.5) * years) & (
-                pl.col("age").floor() + rounds * years <= last_age
-            )
-            waiting = tests.filter(~pl.col("positive"), ~pl.col("scoped"), invited, gap > (rounds - 0.5) * years)
-            found[name] = waiting.select(gap <= (rounds + 0.5) * years).to_series()
-    return {name: Count(int(came.sum()), came.len()) for name, came in found.items() if came.len() >= FEWEST}
-
-
-def input_drift(tests: pl.DataFrame, parameters: Parameters, rules: Rules, seed: int) -> list[Drift]:
-    """Age and result at the FITs that the policy is asked about, here and over simulated lifetimes of screening."""
-    model = build_model(parameters)
-    lives = draw_lives(model, seed, 0, LIVES // 5)
-    rounds = follow(
-        model, lives, np.full(len(lives), rules.first_age), rules, 1, rules.last_age - rules.first_age + 1
-    ).rounds
-    simulated = rounds[rounds["hb"] < rules.cutoff]
-    asked = tests.filter(~pl.col("positive")).drop_nulls("low")
-    # A result such as "<10" counts as 0, so no edge may lie inside it.
-    blind_below = (
-        asked.select(pl.when(pl.col("low") == 0).then("high").otherwise(0).quantile(1 - MOST_UNDECIDED)).item() or 0
-    )
-    edges = {
-        "age": list(DRIFT_EDGES["age"]),
-        "hb_last": [edge for edge in DRIFT_EDGES["hb_last"] if blind_below < edge < rules.cutoff],
-    }
-    return [
-        drift(name, asked[column].to_numpy(), edges[name], shares(simulated[field], edges[name]), label)
-        for name, column, field, label in (("age", "age", "age", "Age"), ("hb_last", "low", "hb", "Haemoglobin, µg/g"))
-        if edges[name] and asked.height
-    ]

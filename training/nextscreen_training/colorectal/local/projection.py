@@ -9,14 +9,15 @@ from nextscreen.cohort.write import replacing
 from nextscreen.errors import InputError
 from nextscreen_training.colorectal.at_site import colorectal_settings, learned, site_parameters, site_rules
 from nextscreen_training.colorectal.engine import Outcomes, estimate, simulate
+from nextscreen_training.colorectal.local.adherence import observed_adherence
 from nextscreen_training.colorectal.local.gates import share
-from nextscreen_training.colorectal.local.haemoglobin import FEWEST, Count, Matched, observed_adherence
+from nextscreen_training.colorectal.local.haemoglobin import FEWEST, Count, Matched
 from nextscreen_training.colorectal.local.records import DAY, days_between, usual_interval_years
 from nextscreen_training.colorectal.model import Floats
 from nextscreen_training.colorectal.parameters import Parameters, to_toml
 from nextscreen_training.colorectal.strategies import Strategy, uniform
 from nextscreen_training.release.options import ValidateOptions
-from nextscreen_training.release.report import Cell, Chart, Estimate, Figure, Section, Series, Table
+from nextscreen_training.release.report import Cell, Chart, Figure, Section, Series, Table
 
 PARAMETERS_FILE = "refitted-parameters.toml"
 PEOPLE, HEALTHY_SHARE = 500_000, 0.1
@@ -127,7 +128,7 @@ def _exceedance_charts(observed: Mapping[str, Count], simulated: Mapping[str, Ma
 def projection_section(tests: pl.DataFrame, parameters: Parameters, options: ValidateOptions) -> Section:
     settings = colorectal_settings(options.site)
     years = usual_interval_years(tests)
-    practice = years or settings.guideline_interval_months // 12
+    practice = years or settings.guideline_months // 12
     strategies: dict[str, Strategy] = {
         f"FIT every {12 * practice} months ({'as here' if years else 'the guideline'})": uniform(
             site_rules(settings), practice
@@ -171,10 +172,4 @@ def lifetime_table(
 
 
 def _row(label: str, before: Floats, after: Floats) -> list[Cell]:
-    return [
-        label,
-        *(
-            Estimate(value=mean, low=low, high=high)
-            for mean, low, high in map(estimate, (before, after, after - before))
-        ),
-    ]
+    return [label, *(estimate(each).reported() for each in (before, after, after - before))]

@@ -1,6 +1,5 @@
 """What happened at the site: each FIT and what followed it, and each cancer and advanced adenoma."""
 
-import zlib
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,9 +9,9 @@ from nextscreen.clinical.dates import DAYS_PER_YEAR
 from nextscreen.cohort import Cohort
 from nextscreen.errors import InputError
 from nextscreen.v1 import screening_pb2 as pb
+from nextscreen_training.release.folds import first_judging_fold, folds_of
 
 DAYS_PER_MONTH = DAYS_PER_YEAR / 12
-CHOOSING_SHARE = 0.3
 # A lesion is put down to a positive FIT in the two years before it. It is put down to a FIT below the cutoff only
 # within three months, as when the site's cutoff used to be lower.
 AFTER_POSITIVE_DAYS, AFTER_NEGATIVE_DAYS = 730, 92
@@ -52,9 +51,8 @@ def records(cohort: Cohort, cutoff: float) -> Records:
         "Symptoms, or a condition that routine screening does not cover": counts[0] - counts[1],
         "No FIT, or none before a cancer diagnosis": counts[1] - counts[2],
     }
-    # By the id alone, so that a patient stays on the same side in next year's export.
     ids = rows["patient_id"].unique()
-    choosing = ids.filter([zlib.crc32(each.encode()) < CHOOSING_SHARE * 2**32 for each in ids.to_list()])
+    choosing = ids.filter(folds_of(ids.to_list()) < first_judging_fold())
     rows = rows.with_columns(choosing=pl.col("patient_id").is_in(choosing.implode()))
     tests = _tests(rows, cutoff)
     return Records(rows, tests, _lesions(rows, tests), exclusions)

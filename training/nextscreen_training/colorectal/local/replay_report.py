@@ -8,8 +8,9 @@ from nextscreen.cohort import Cohort
 from nextscreen.v1 import screening_pb2 as pb
 from nextscreen_training.bootstrap import Bootstrap
 from nextscreen_training.colorectal.local.gates import delayed_share, share
-from nextscreen_training.colorectal.local.records import CHOOSING_SHARE, DAY, FINDING, days_between
+from nextscreen_training.colorectal.local.records import DAY, FINDING, days_between
 from nextscreen_training.colorectal.local.replay import EARLIER, IS_DELAYED, LATER, NEVER, NO_LATER, UNAFFECTED, Replay
+from nextscreen_training.release.folds import CHOOSING_SHARE
 from nextscreen_training.release.report import Cell, Chart, Section, Series, Table
 from nextscreen_training.release.summaries import SMALLEST_CELL, age_band, count_cell, subgroup_table
 
