@@ -36,8 +36,8 @@ def test_the_evidence_holds_each_strategy_to_the_dutch_volume(tmp_path):
     text = evidence.build(tmp_path, quick=True)
     volumes = {name: int(volume) for name, volume in re.findall(r"^\| (.*?) \| .*? \| .*? \| (\d+) \|", text, re.M)}
     dutch = next(iter(volumes.values()))
-    assert len(volumes) == 11
+    assert len(volumes) == 10
     over = {name for name, volume in volumes.items() if volume > dutch}
-    # A quick run hardly trains the two study networks, and the service predicts its volume without matching it.
-    assert not [name for name in over if not re.search("this site alone|Full action|as the service", name)]
+    # A quick run hardly trains the study network, and the service predicts its volume without matching it.
+    assert not [name for name in over if not re.search("Full action|as the service", name)]
     assert (tmp_path / "policy-trade-off.svg").read_text().count("PERFECT-FIT") > 0

@@ -29,7 +29,7 @@ FULL_ACTION_YEARS = (COLONOSCOPY, *range(1, 11), STOP)
 OUTCOME_SCALES = (0.1, 2000.0, 1.0)
 HEALTHY_SHARE = 0.1  # of the lives without cancer are played; all others are
 LUCK_DRAWS = 3
-SHAPING = 0.8
+SHAPING = 0.5
 OFF_SCHEDULE_SHARE = 0.08  # of tests come early or late: a service also meets people who did not follow advice
 ALWAYS_KEPT_SIZE = 2.5
 

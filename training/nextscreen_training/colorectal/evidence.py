@@ -16,8 +16,9 @@ from nextscreen.errors import ConfigError
 from nextscreen.site import load_site
 from nextscreen.site.programmes import ColorectalSettings
 from nextscreen_training.colorectal.at_site import learned, site_parameters, site_rules
-from nextscreen_training.colorectal.engine import Outcomes, relative_gain, simulate
-from nextscreen_training.colorectal.environment import FULL_ACTION_YEARS, SERVED_YEARS, ColorectalEnvironment
+from nextscreen_training.colorectal.ceiling import Relaxation
+from nextscreen_training.colorectal.engine import Estimate, Outcomes, relative_gain, simulate
+from nextscreen_training.colorectal.environment import FULL_ACTION_YEARS, ColorectalEnvironment
 from nextscreen_training.colorectal.gates import HEALTHY_SHARE
 from nextscreen_training.colorectal.matching import matching_price
 from nextscreen_training.colorectal.model import build_model
@@ -41,13 +42,14 @@ STUDY = ColorectalSettings(  # examples/sites/nl-study.toml, which a test holds 
     colonoscopies_per_1000=740,
 )
 FULL_RULES = Rules(40, 85, STUDY.cutoff_ug_g)
-PEOPLE, QUICK_PEOPLE, SEED = 4_000_000, 20_000, 2021
+PEOPLE, QUICK_PEOPLE, SEED = 12_000_000, 20_000, 2021
 STUDY_EFFORT, QUICK_EFFORT = 0.2, 0.01
 WILLINGNESS_TRIED = (150_000, 50_000, 20_000, 5_000)  # from the most QALYs to the least cost
-ANY_COST = 10_000_000  # dollars per QALY
 QALYS_PER_COLONOSCOPY = (0.03, 0.11)
+CEILING_PRICE = 0.051  # QALYs a colonoscopy. Any price gives a ceiling; the lowest is where the volumes agree
+CEILING_EFFORTS = (1 / 3, 1.0)
 TARGETS = (0.15, 0.28)  # of QALYs over the Dutch programme; the second is twice van Duuren's (2022) best gain
-CURVE_PRICES = (0, 1000, 2000, 2500, 3000, 3500, 4500, 6500)
+CURVE_PRICES = (0, 1000, 2000, 2500, 2750, 3000, 3500, 4500, 6500)
 _PILOT_FACTOR = 10  # thinned lives are a tenth of the work, so the price search can afford ten times its usual pilot
 _FIGURE = "policy-trade-off.svg"
 
@@ -97,18 +99,6 @@ def _price_limit(willingness: float) -> float:
     return 0.15 * (willingness + 10_000)
 
 
-def _learn(environment: ColorectalEnvironment, willingness: float, effort: float) -> Callable[[float], Strategy]:
-    """A policy for study alone, by its price on colonoscopies."""
-    torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        options = TrainOptions(load_site(), Path(scratch), effort=effort)
-        _, head, _ = learn(environment, site_parameters(STUDY), options)
-    rules, years = environment.rules, environment.action_years
-    assert rules is not None
-    lowest = willingness * QALYS_PER_COLONOSCOPY[0]
-    return lambda price: at_preference(head.act, weights(willingness, max(price, lowest)), rules, years)
-
-
 def _near(willingness: float) -> Callable[[int, np.random.Generator], Floats]:
     """One willingness to pay, at the prices that could give the Dutch programme's volume."""
 
@@ -119,30 +109,44 @@ def _near(willingness: float) -> Callable[[int, np.random.Generator], Floats]:
     return sample
 
 
-def _studies(study: _Study, volume: float, effort: float) -> tuple[Outcomes, Outcomes]:
-    """Networks for one site each: QALYs at any cost under the study's rules, and the full action space."""
-    model, willingness = build_model(site_parameters(STUDY)), STUDY.willingness_to_pay
-    specialist = ColorectalEnvironment(model, SERVED_YEARS, site_rules(STUDY), _near(ANY_COST))
-    full = ColorectalEnvironment(model, FULL_ACTION_YEARS, FULL_RULES, _near(willingness))
-    return (
-        study.matched(_learn(specialist, ANY_COST, effort), volume, ANY_COST * QALYS_PER_COLONOSCOPY[1]),
-        study.matched(_learn(full, willingness, effort), volume, willingness * QALYS_PER_COLONOSCOPY[1]),
-    )
+def _full_action_space(study: _Study, volume: float, effort: float) -> Outcomes:
+    parameters, willingness = site_parameters(STUDY), STUDY.willingness_to_pay
+    environment = ColorectalEnvironment(build_model(parameters), FULL_ACTION_YEARS, FULL_RULES, _near(willingness))
+    with tempfile.TemporaryDirectory() as scratch:
+        _, head, _ = learn(environment, parameters, TrainOptions(load_site(), Path(scratch), effort=effort))
+    lowest, highest = (willingness * share for share in QALYS_PER_COLONOSCOPY)
+
+    def at_price(price: float) -> Strategy:
+        return at_preference(head.act, weights(willingness, max(price, lowest)), FULL_RULES, FULL_ACTION_YEARS)
+
+    return study.matched(at_price, volume, highest)
 
 
-def _targets(dutch: Outcomes, ceiling: Outcomes, curve: Sequence[Outcomes]) -> str:
+def _ceiling(study: _Study, dutch: Outcomes, effort: float) -> str:
+    relaxation = Relaxation(build_model(site_parameters(STUDY)), site_rules(STUDY), CEILING_PRICE, effort)
+    outcomes = relaxation.outcomes(study.people, SEED, HEALTHY_SHARE)
+    return _percent(relative_gain(relaxation.ceiling(outcomes, dutch["colonoscopies"]), dutch["qalys_gained"]))
+
+
+def _targets(study: _Study, dutch: Outcomes, curve: Sequence[Outcomes], effort: float) -> str:
     gained, volumes = ([each.mean(name) for each in curve] for name in ("qalys_gained", "colonoscopies"))
     needed = np.interp(dutch.mean("qalys_gained") * (1 + np.array(TARGETS)), gained, volumes)
+    rough, ceiling = (_ceiling(study, dutch, effort * share) for share in CEILING_EFFORTS)
     return (
-        f"**How far the gain can go.** A network trained for this site alone, to maximise QALYs at any cost, gains "
-        f"{_gain(ceiling, dutch)}. The best row at ages 55 to 75 estimates the ceiling; none is a proven bound. "
+        "**How far the gain can go.** Under these rules no policy can beat the best one that ignores money and is "
+        f"also told, free, what a FIT would have shown in every year so far. That one gains **{ceiling}** at the Dutch "
+        f"volume. It is found by regression, so this ceiling errs low: a third of the lives and updates give {rough}. "
         f"To gain {TARGETS[0]:.0%} or {TARGETS[1]:.0%}, the shipped policy needs {needed[0]:,.0f} or {needed[1]:,.0f} "
         f"colonoscopies per 1000, against the Dutch programme's {dutch.mean('colonoscopies'):,.0f}."
     )
 
 
+def _percent(gain: Estimate) -> str:
+    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*gain)
+
+
 def _gain(outcomes: Outcomes, baseline: Outcomes) -> str:
-    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*relative_gain(outcomes["qalys_gained"], baseline["qalys_gained"]))
+    return _percent(relative_gain(outcomes["qalys_gained"], baseline["qalys_gained"]))
 
 
 def _table(rows: Mapping[str, Outcomes], dutch: Outcomes) -> str:
@@ -178,10 +182,11 @@ def _chart(curve: Sequence[Outcomes], points: Mapping[str, Outcomes]) -> str:
 
 
 def build(folder: Path, quick: bool) -> str:
+    torch.set_num_threads(1)
     study = _Study(QUICK_PEOPLE if quick else PEOPLE)
     dutch, perfect_fit = study.run(DUTCH), study.run(PERFECT_FIT)
     volume = dutch.mean("colonoscopies")
-    ceiling, full = _studies(study, volume, QUICK_EFFORT if quick else STUDY_EFFORT)
+    full = _full_action_space(study, volume, QUICK_EFFORT if quick else STUDY_EFFORT)
     bundle = Bundle.for_settings(STUDY)
 
     def shipped(within: float = volume, **changes: float) -> Outcomes:
@@ -207,7 +212,6 @@ def build(folder: Path, quick: bool) -> str:
         "Learned, as the service runs the site file": study.run(learned(STUDY, bundle)),
         "Learned, at PERFECT-FIT's volume": like_perfect_fit,
         "Learned, cutoff kept at 47": at_47,
-        "Learned for this site alone, at any cost": ceiling,
         "Learned, ages 40 to 85": all_ages,
         "Full action space, ages 40 to 85": full,
     }
@@ -226,7 +230,7 @@ def build(folder: Path, quick: bool) -> str:
             f"{_gain(headline, best_uniform)}, and {_gain(at_47, uniform_at_47)} with both held to cutoff 47. "
             f"Within the PERFECT-FIT style rule's volume the policy gains {_gain(like_perfect_fit, perfect_fit)} on "
             "it; that rule's thresholds (0 and 15 µg/g) have not been checked against the trial's protocol.",
-            _targets(dutch, ceiling, curve),
+            _targets(study, dutch, curve, QUICK_EFFORT if quick else 1.0),
             "**The full action space** adds FIT in 4 to 10 years, and stopping. It is learned anew for this table and "
             f"cannot be served. Against the shipped policy at the same ages it gains {_gain(full, all_ages)}.",
             f"![QALYs gained against colonoscopies]({_FIGURE})",

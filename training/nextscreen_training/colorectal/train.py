@@ -28,9 +28,10 @@ from nextscreen_training.release.graph import policy_model
 from nextscreen_training.release.train_options import TrainOptions
 
 SETTINGS = Settings(
-    rounds=240,
-    episodes_per_round=60_000,
-    batch_size=512,
+    rounds=400,
+    episodes_per_round=100_000,
+    batch_size=1024,
+    replay_capacity=400_000,
     preferences_per_row=2,
     envelope_until=0.25,
     exploration=(0.3, 0.05),

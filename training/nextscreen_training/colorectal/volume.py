@@ -16,7 +16,7 @@ from nextscreen_training.colorectal.life import draw_lives
 from nextscreen_training.colorectal.outcomes import TALLY
 from nextscreen_training.colorectal.strategies import Personalised, Rules
 from nextscreen_training.learners.interface import Feature, Floats, Problem
-from nextscreen_training.learners.network import Encoder, perceptron
+from nextscreen_training.learners.network import Encoder, descent, perceptron
 from nextscreen_training.release.exported import OnnxPolicy
 from nextscreen_training.release.graph import Graph, affines
 from nextscreen_training.release.train_options import TrainOptions
@@ -30,10 +30,10 @@ SETTINGS = (
     Feature("willingness_to_pay", 10.2, 1, log_offset=0),
     Feature("colonoscopy_price", 7.8, 1.2, log_offset=500),
 )
-FITTED_SITES, FITTED_LIVES = 2000, 4000  # many noisy sites teach a regression more than a few exact ones
-HELD_OUT_SITES, HELD_OUT_LIVES = 100, 30_000
+FITTED_SITES, FITTED_LIVES = 8000, 4000  # many noisy sites teach a regression more than a few exact ones
+HELD_OUT_SITES, HELD_OUT_LIVES = 200, 40_000
 COVERAGE = 0.95
-UPDATES = 3000
+UPDATES = 6000
 
 
 @dataclass(frozen=True)
@@ -86,15 +86,11 @@ def fit_volume(policy_onnx: bytes, models: Sequence[Record], options: TrainOptio
     inputs, targets = encoder.states(settings), encoder.tensor(np.log(volumes / 1000))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(options.seed)
-        layers = perceptron(len(SETTINGS), (32, 32), len(models))
+        layers = perceptron(len(SETTINGS), (48, 48), len(models))
     updates = max(options.scaled(UPDATES), 200)
-    optimiser = torch.optim.AdamW(layers.parameters(), 0.02, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
+    step = descent(layers, 0.02, updates, weight_decay=0.05)
     for _ in range(updates):
-        optimiser.zero_grad()
-        torch.autograd.backward((_predict(layers, inputs) - targets).square().mean())
-        optimiser.step()
-        schedule.step()
+        step((_predict(layers, inputs) - targets).square().mean())
 
     settings, volumes = _simulate_sites(policy_onnx, models, options.scaled(HELD_OUT_SITES), HELD_OUT_LIVES, rng)
     errors = volumes / (1000 * _predict(layers, encoder.states(settings)).exp().detach().numpy()) - 1
