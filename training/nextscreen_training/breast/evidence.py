@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from nextscreen.bundle import Bundle
 from nextscreen.site import load_site
@@ -142,6 +143,7 @@ def _cohorts(people: int) -> str:
 
 
 def build(folder: Path, quick: bool) -> str:
+    torch.set_num_threads(1)  # as `train` does, or the figures would depend on the core count
     people = 8000 if quick else INVENTED_WOMEN
     mirai, tyrer_cuzick = (Bundle.for_settings(_settings(model)) for model in cohorts.RISK_MODELS)
     shipped = _study(mirai, people)
