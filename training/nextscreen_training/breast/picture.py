@@ -10,9 +10,7 @@ from nextscreen_training.breast.learned import risk_model
 from nextscreen_training.breast.rollout import Visits
 from nextscreen_training.breast.study import served
 from nextscreen_training.breast.trajectories import from_table
-from nextscreen_training.release.report import (
-    PolicyMap,
-)
+from nextscreen_training.release.report import PolicyMap
 
 MAP_RISKS = (0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.06, 0.1)
 INTERVAL_NAMES = [f"{months} months" for months in INTERVAL_MONTHS]

@@ -22,7 +22,7 @@ from nextscreen_training.colorectal.coverage import training_seed
 from nextscreen_training.colorectal.engine import GROUPS, Outcomes, map_batches
 from nextscreen_training.colorectal.model import Floats
 from nextscreen_training.colorectal.outcomes import OUTCOMES, TALLY, as_numbers
-from nextscreen_training.colorectal.programme import COLONOSCOPY, NORMAL, PARTICIPANT, act, attend_fit, enrol
+from nextscreen_training.colorectal.programme import COLONOSCOPY, NORMAL, PARTICIPANT, refer_in_year
 from nextscreen_training.colorectal.strategies import Records, Rules
 from nextscreen_training.learners.network import descent, perceptron
 
@@ -63,14 +63,10 @@ def _tabulate(model: Record, lives: Records, rules: Record) -> NDArray[np.float3
     for index, life in enumerate(lives):
         person, test, referral = people[0], tallies[0], tallies[1]
         for year in range(table.shape[2]):
-            test.qalys_gained = referral.qalys_gained = referral.colonoscopies = 0.0
-            enrol(model, life, rules, person)
-            person.age += year
-            if not attend_fit(model, life, rules, person, test):
+            result = refer_in_year(model, life, rules, year, person, test, referral)
+            if result < 0:
                 break
-            table[0, index, year], table[2, index, year] = 1, person.hb_last
-            act(model, life, rules, person, COLONOSCOPY, referral)
-            table[1, index, year] = person.finding == NORMAL
+            table[0, index, year], table[1, index, year], table[2, index, year] = 1, person.finding == NORMAL, result
             for field, total in enumerate((test.qalys_gained, referral.qalys_gained, referral.colonoscopies), 3):
                 table[field, index, year] = total / life.weight
     return table

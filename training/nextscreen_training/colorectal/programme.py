@@ -133,6 +133,25 @@ def act(model: Record, life: Record, rules: Record, person: Record, years: int, 
 
 
 @step
+def refer_in_year(
+    model: Record, life: Record, rules: Record, year: int, person: Record, test: Record, referral: Record
+) -> float:
+    """A first FIT `year` years after the first age and then a referral, each tallied afresh on its own.
+
+    Returns the result, or -1 if no FIT is taken. With full adherence, earlier actions would change neither.
+    """
+    for tally in (test, referral):
+        tally.qalys_gained = tally.net_cost = tally.colonoscopies = 0.0
+    enrol(model, life, rules, person)
+    person.age += year
+    if not attend_fit(model, life, rules, person, test):
+        return -1.0
+    result: float = person.hb_last
+    act(model, life, rules, person, COLONOSCOPY, referral)
+    return result
+
+
+@step
 def offer_colonoscopy(model: Record, life: Record, rules: Record, person: Record, tally: Record) -> None:
     """As in the service, a referral stands until it is taken up: it is offered again each year."""
     uptake = model.uptake_colonoscopy

@@ -13,7 +13,7 @@ from nextscreen_training.colorectal.life import draw_lives
 from nextscreen_training.colorectal.model import Floats
 from nextscreen_training.colorectal.outcomes import TALLY, charge_cancer
 from nextscreen_training.colorectal.parameters import Parameters
-from nextscreen_training.colorectal.programme import COLONOSCOPY, NORMAL, PARTICIPANT, act, attend_fit, enrol
+from nextscreen_training.colorectal.programme import COLONOSCOPY, NORMAL, PARTICIPANT, refer_in_year
 from nextscreen_training.colorectal.strategies import Records, Rules
 
 Tables = NDArray[np.int8]
@@ -105,7 +105,7 @@ def tabulate(problem: ThesisProblem, model: Record, people: int, seed: int) -> P
     """Put each of `people` lives through the simulator's stepping core, once for every age."""
     fit = np.zeros((problem.years, 2), np.float32)
     discount = model["discount"][problem.first_age :][: problem.years].copy()
-    scratch = np.empty(1, PARTICIPANT)[0], np.zeros(1, TALLY)[0]
+    scratch = np.empty(1, PARTICIPANT)[0], np.zeros(1, TALLY)[0], np.zeros(1, TALLY)[0]
     parts = []
     for first in range(0, people, _BATCH_PEOPLE):
         lives = draw_lives(model, seed, first, min(_BATCH_PEOPLE, people - first), HEALTHY_SHARE)
@@ -127,7 +127,14 @@ def tabulate(problem: ThesisProblem, model: Record, people: int, seed: int) -> P
 
 @kernel
 def _fill(
-    model: Record, lives: Records, rules: Record, bands: int, person: Record, tally: Record, out: Prospects
+    model: Record,
+    lives: Records,
+    rules: Record,
+    bands: int,
+    person: Record,
+    test: Record,
+    tally: Record,
+    out: Prospects,
 ) -> None:
     for index, life in enumerate(lives):
         life.weight = 1.0
@@ -136,15 +143,11 @@ def _fill(
             charge_cancer(model, life, life.diagnosis_age, life.stage, life.death_age, 1.0, tally)
         out.unscreened[index, 0], out.unscreened[index, 1] = tally.qalys_gained, tally.net_cost
         for year in range(len(out.fit)):
-            enrol(model, life, rules, person)
-            person.age += year
-            tally.qalys_gained = tally.net_cost = 0.0
-            if not attend_fit(model, life, rules, person, tally):
+            result = refer_in_year(model, life, rules, year, person, test, tally)
+            if result < 0:
                 break
             out.lengths[index] = year + 1
-            out.bands[index, year] = min(int(person.hb_last / BAND_UG_G), bands - 1)
-            out.fit[year, 0], out.fit[year, 1] = tally.qalys_gained, tally.net_cost
-            tally.qalys_gained = tally.net_cost = 0.0
-            act(model, life, rules, person, COLONOSCOPY, tally)
+            out.bands[index, year] = min(int(result / BAND_UG_G), bands - 1)
+            out.fit[year, 0], out.fit[year, 1] = test.qalys_gained, test.net_cost
             out.normal[index, year] = person.finding == NORMAL
             out.colonoscopy[index, year, 0], out.colonoscopy[index, year, 1] = tally.qalys_gained, tally.net_cost
