@@ -88,7 +88,7 @@ class _GuardedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
-        super().data_received(data)
+        super().data_received(bytes(data))
         if self._head_bytes > LONGEST_HEAD_BYTES:
             self.send_400_response(f"The request's head is longer than the limit of {LONGEST_HEAD_BYTES} bytes.")
         elif self.cycle is None or self.cycle.response_complete or self.cycle.more_body:
